@@ -1,6 +1,7 @@
 //! A tenant's policy, checked and compiled: what the ladder and the routing read.
 
 use std::collections::BTreeMap;
+use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -56,6 +57,8 @@ pub struct Policy {
     pub document: serde_json::Value,
     pub timezone: TimeZone,
     pub expires: Duration,
+    /// After this long, arguments and notes are erased from the log.
+    pub retention: Option<Duration>,
     pub thresholds: Thresholds,
     pub people: BTreeMap<Name, Person>,
     pub agents: BTreeMap<Name, Agent>,
@@ -158,6 +161,16 @@ pub enum Who {
     Role(Role),
 }
 
+impl Who {
+    pub fn includes(&self, name: &str, person: &Person) -> bool {
+        match self {
+            Who::Person(named) => named == name,
+            Who::Group(group) => person.groups.contains(group),
+            Who::Role(role) => person.role == *role,
+        }
+    }
+}
+
 #[derive(Debug)]
 pub struct Rule {
     pub name: Name,
@@ -175,6 +188,19 @@ pub enum Sitter {
     Requester,
     Group(Name),
     Person(Name),
+}
+
+impl fmt::Display for Sitter {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Sitter::Owner => f.write_str("owner"),
+            Sitter::Admin => f.write_str("admin"),
+            Sitter::Member => f.write_str("member"),
+            Sitter::Requester => f.write_str("requester"),
+            Sitter::Group(group) => write!(f, "group:{group}"),
+            Sitter::Person(person) => write!(f, "person:{person}"),
+        }
+    }
 }
 
 /// Anyone who is one of these fits the seat.
@@ -206,6 +232,7 @@ pub struct Delegation {
     pub from: Name,
     /// A person or a group.
     pub delegate: Who,
+    /// Includes `spend` if `up_to` is given.
     pub covers: Vec<Matter>,
     pub selector: Selector,
 }
