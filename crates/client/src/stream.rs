@@ -36,11 +36,11 @@ impl Client {
         request: ExportRequest,
         on_break: impl FnMut(&Error) + Send + 'static,
     ) -> BoxStream<'static, Result<ExportResponse>> {
-        resuming(self, request, on_break)
+        resuming(self, Exporting { request, is_unsigned: false }, on_break)
     }
 }
 
-/// A stream's request, which is also its position.
+/// Where a stream stands, and how to ask for the rest.
 trait Position: Copy + Send + Sync + 'static {
     type Item: Send + 'static;
     /// How long a healthy stream can be quiet.
@@ -51,7 +51,7 @@ trait Position: Copy + Send + Sync + 'static {
         client: &Client,
         channel: Channel,
     ) -> impl Future<Output = Result<Response<Streaming<Self::Item>>, Status>> + Send;
-    fn pass(&mut self, item: &Self::Item);
+    fn pass(&mut self, item: &mut Self::Item);
     fn is_endless(&self) -> bool;
     /// Moves to where the stream can go on from a position that the log lacks, if there is such a place.
     fn start_afresh(&mut self) -> bool;
@@ -73,7 +73,7 @@ impl Position for WatchRequest {
             .await
     }
 
-    fn pass(&mut self, item: &WatchResponse) {
+    fn pass(&mut self, item: &mut WatchResponse) {
         self.after = item.seq;
     }
 
@@ -86,7 +86,14 @@ impl Position for WatchRequest {
     }
 }
 
-impl Position for ExportRequest {
+#[derive(Clone, Copy)]
+struct Exporting {
+    request: ExportRequest,
+    /// Lines were delivered that no checkpoint has followed yet.
+    is_unsigned: bool,
+}
+
+impl Position for Exporting {
     type Item = ExportResponse;
     /// It has no heartbeats, so only the connection's pings watch over it.
     const QUIET_MAX: Duration = Duration::MAX;
@@ -97,15 +104,22 @@ impl Position for ExportRequest {
         channel: Channel,
     ) -> Result<Response<Streaming<Self::Item>>, Status> {
         let mut audit = AuditServiceClient::new(channel).max_decoding_message_size(MESSAGE_BYTES_MAX);
-        audit.export(client.request(self)).await
+        audit.export(client.request(self.request)).await
     }
 
-    fn pass(&mut self, item: &ExportResponse) {
-        self.after = self.after.max(item.seq);
+    fn pass(&mut self, item: &mut ExportResponse) {
+        // A resumed export opens with an `after` line, which verifies only behind a checkpoint.
+        if self.is_unsigned && item.lines.starts_with(r#"{"after":"#) {
+            item.lines.drain(..item.lines.find('\n').map_or(item.lines.len(), |end| end + 1));
+        }
+        if let Some(last) = item.lines.lines().next_back() {
+            self.is_unsigned = !last.starts_with(r#"{"checkpoint":"#);
+        }
+        self.request.after = self.request.after.max(item.seq);
     }
 
     fn is_endless(&self) -> bool {
-        self.follow
+        self.request.follow
     }
 
     fn start_afresh(&mut self) -> bool {
@@ -175,11 +189,28 @@ impl<P: Position, B: FnMut(&Error)> Resuming<P, B> {
                 (index, self.client.hear(index, USUAL.min(P::QUIET_MAX), opening).await?.into_inner())
             }
         };
-        let item = self.client.hear(index, P::QUIET_MAX, stream.message()).await?;
-        if let Some(item) = &item {
+        let mut item = self.client.hear(index, P::QUIET_MAX, stream.message()).await?;
+        if let Some(item) = &mut item {
             self.position.pass(item);
             self.open = Some((index, stream));
         }
         Ok(item)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_resumed_export_keeps_its_after_line_only_behind_a_checkpoint() {
+        let (after, event, checkpoint) = ("{\"after\":1}\n", "{\"seq\":1}\n", "{\"checkpoint\":\"\"}\n");
+        for (delivered, is_kept) in [("", true), (after, false), (event, false), (checkpoint, true)] {
+            let mut position = Exporting { request: ExportRequest::default(), is_unsigned: false };
+            position.pass(&mut ExportResponse { lines: delivered.into(), seq: 1, last_seq: 1 });
+            let mut resumed = ExportResponse { lines: [after, checkpoint].concat(), seq: 1, last_seq: 1 };
+            position.pass(&mut resumed);
+            assert_eq!(resumed.lines, [if is_kept { after } else { "" }, checkpoint].concat(), "{delivered}");
+        }
     }
 }
