@@ -126,7 +126,7 @@ pub async fn replay(database: &Database, holdings: &[Arc<Holding>]) -> Result<()
         database.journal.query("UPDATE pairing SET takes = takes + 1", []).await?;
     }
     let select = "WITH v(shard) AS ({rows})
-                  SELECT v.shard, position, batches FROM journal CROSS JOIN v WHERE journal.shard {=v.shard}";
+                  SELECT v.shard, position, batches FROM journal CROSS JOIN v WHERE {+|}journal.shard {=v.shard}";
     let found = database
         .journal
         .bulk(select, holdings.iter().map(|holding| values![holding.shard]).collect())
@@ -142,10 +142,14 @@ pub async fn replay(database: &Database, holdings: &[Arc<Holding>]) -> Result<()
 }
 
 /// Deletes the rows of a fold that has committed. That needs no fence: nobody replays them.
+///
+/// SQLite scans the journal once. Without the `+`, which drops the column's affinity, it would
+/// scan `v` for every row rather than index it.
 pub async fn drop_folded(database: &Database, parts: &[Frozen]) -> Result<()> {
     let delete = "WITH v(shard, after, through) AS ({rows})
                   DELETE FROM journal {WHERE rowid IN (SELECT journal.rowid FROM journal CROSS JOIN v|USING v}
-                  WHERE journal.shard {=v.shard} AND position > v.after AND position <= v.through {)|}";
+                  WHERE {+|}journal.shard {=v.shard} AND position > v.after
+                      AND position <= v.through {)|}";
     let rows = parts.iter().map(|part| values![part.holding.shard, part.after, part.through]);
     database.journal.bulk(delete, rows.collect()).await.map(drop)
 }
