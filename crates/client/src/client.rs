@@ -257,3 +257,63 @@ impl Retries {
         sleep(pause.saturating_add(error.retry_delay().unwrap_or_default())).await;
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::cell::RefCell;
+
+    use tonic::Code;
+    use tonic_types::{ErrorDetails, StatusExt};
+
+    use super::Repeat::{Freely, IfNothingWasDone};
+    use super::*;
+
+    #[tokio::test]
+    async fn a_request_is_repeated_only_when_that_is_safe() {
+        let delay = ErrorDetails::with_retry_info(Some(Duration::from_millis(1)));
+        let shed = Status::with_error_details(Code::ResourceExhausted, "busy", delay);
+        let (lost, refused) = (Status::unavailable("lost"), Status::failed_precondition("stale"));
+        // The first try fails, or with no status hangs. Each row has the node of every try.
+        let cases = [
+            ("outcome unknown", Some(&lost), Freely, vec![0, 1]),
+            ("outcome unknown, not idempotent", Some(&lost), IfNothingWasDone, vec![0]),
+            ("shed, not idempotent", Some(&shed), IfNothingWasDone, vec![0, 0]),
+            ("refused", Some(&refused), Freely, vec![0]),
+            ("hung", None, Freely, vec![0, 1]),
+        ];
+        for (case, first, repeat, want) in cases {
+            let (client, tries) =
+                (Client::new("127.0.0.1:1,127.0.0.1:2", "key").unwrap(), RefCell::new(Vec::new()));
+            let rpc = |_, _| async {
+                tries.borrow_mut().push(client.node().0);
+                let is_first = tries.borrow().len() == 1;
+                match first {
+                    _ if !is_first => Ok(Response::new(())),
+                    Some(status) => Err(status.clone()),
+                    None => std::future::pending().await,
+                }
+            };
+            let sent = client.send((), repeat, Duration::from_millis(5), rpc).await;
+            assert_eq!((sent.is_ok(), tries.take()), (want.len() == 2, want), "{case}");
+        }
+    }
+
+    #[tokio::test]
+    async fn with_no_patience_each_node_is_tried_once() {
+        let client =
+            Client::new("127.0.0.1:1,127.0.0.1:2,127.0.0.1:3", "key").unwrap().with_patience(Duration::ZERO);
+        let tries = RefCell::new(Vec::new());
+        let rpc = |_, _| async {
+            tries.borrow_mut().push(client.node().0);
+            Err::<Response<()>, _>(Status::unavailable("down"))
+        };
+        assert!(client.send((), Freely, Duration::MAX, rpc).await.unwrap_err().is_transient());
+        assert_eq!(tries.take(), [0, 1, 2]);
+    }
+
+    #[test]
+    fn a_key_is_never_shown() {
+        assert!(!format!("{:?}", Client::new("a:1", "secret").unwrap()).contains("secret"));
+        assert!(!Client::new("a:1", "secret\nline").unwrap_err().to_string().contains("secret"));
+    }
+}
