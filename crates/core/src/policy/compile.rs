@@ -21,9 +21,8 @@ use super::{connectors, normalise};
 use crate::Name;
 use crate::recipient::RecipientSet;
 use crate::time::DAY;
-use crate::yaml::{Problem, Step, TEXT_BYTES_MAX, read};
+use crate::yaml::{Problem, Step, read};
 
-const RULES_MAX: usize = 10_000;
 const SEATS_MAX: usize = 64;
 
 impl Policy {
@@ -46,13 +45,7 @@ impl Policy {
 
 fn compile(document: &Value, previous: Option<&Policy>) -> Result<Policy, Problem> {
     let file: format::File = read(document)?;
-    if written_bytes(document)? > TEXT_BYTES_MAX {
-        return Err(format!("the policy is larger than the limit of {} MiB", TEXT_BYTES_MAX >> 20).into());
-    }
-    if file.rules.as_ref().is_some_and(|rules| rules.len() > RULES_MAX) {
-        return Err(Problem::new(format!("a policy has at most {RULES_MAX} rules; merge some with lists"))
-            .under("rules"));
-    }
+    require_values(document)?;
     let timezone = given("timezone", &file.timezone, time_zone)?.unwrap_or(TimeZone::UTC);
     let declared = connectors::compile(&file.connectors)?;
     let mut secrets = Vec::new();
@@ -100,17 +93,13 @@ fn compile(document: &Value, previous: Option<&Policy>) -> Result<Policy, Proble
     })
 }
 
-/// The fewest bytes that a file of this value has. Refuses a key with no value, which would widen its entry.
-fn written_bytes(value: &Value) -> Result<usize, Problem> {
+/// Refuses a key with no value, which would widen its entry.
+fn require_values(value: &Value) -> Result<(), Problem> {
     match value {
         Value::Null => Err("this key has no value; give it one, or remove the key".into()),
-        Value::Bool(_) => Ok(4),
-        Value::Number(number) => Ok(number.as_str().len()),
-        Value::String(text) => Ok(text.len()),
-        Value::Array(items) => items.iter().map(|item| Ok(written_bytes(item)? + 1)).sum(),
-        Value::Object(members) => {
-            members.iter().map(|(key, item)| Ok(key.len() + at(key, written_bytes(item))? + 1)).sum()
-        }
+        Value::Array(items) => items.iter().try_for_each(require_values),
+        Value::Object(members) => members.iter().try_for_each(|(key, item)| at(key, require_values(item))),
+        _ => Ok(()),
     }
 }
 

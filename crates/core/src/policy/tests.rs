@@ -216,12 +216,20 @@ fn the_largest_policy_loads_and_a_larger_one_is_refused() {
     let rule = |n| format!("  r{n}: {{then: allow, action: a.b{n}, when: 'args.n <= {n}', note: {note}}}\n");
     let text =
         format!("people: {{o: {{role: owner}}}}\nrules:\n{}", (0..10_000).map(rule).collect::<String>());
-    let policy = Policy::compile(yaml(&text), None).unwrap();
+    let limits = crate::Limits::default();
+    let policy = limits.compile(yaml(&text), None, None).unwrap();
     assert_eq!(policy.rules.len(), 10_000);
 
-    let refusal = |patch| Policy::compile(patched(&policy.document, &patch), None).unwrap_err().message;
-    assert!(refusal(json!({"rules": {"more": {"then": "ask"}}})).contains("at most 10000 rules"));
-    assert!(refusal(json!({"rules": {"r0": {"note": "n".repeat(1 << 20)}}})).contains("8 MiB"));
+    let raised = crate::Limits { rules: 10_001, policy_bytes: 10 << 20, ..limits };
+    let cases = [
+        (json!({"rules": {"more": {"then": "ask"}}}), "10000 rules"),
+        (json!({"rules": {"r0": {"note": "n".repeat(1 << 20)}}}), "8388608 bytes"),
+    ];
+    for (patch, cause) in cases {
+        let larger = patched(&policy.document, &patch);
+        assert!(limits.compile(larger.clone(), None, None).unwrap_err().to_string().contains(cause));
+        assert!(raised.compile(larger, Some(&policy), None).is_ok());
+    }
 }
 
 #[test]

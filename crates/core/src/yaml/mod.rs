@@ -7,5 +7,5 @@ mod write;
 
 pub use problem::{Problem, Step, is_hidden, quoted, unknown};
 pub use read::read;
-pub use source::{Source, TEXT_BYTES_MAX};
+pub use source::Source;
 pub use write::to_yaml;

@@ -10,10 +10,10 @@ use serde_json::{Map, Value};
 use serde_saphyr::granit_parser::{ErrorKind, Event, Options, Parser, ScalarStyle, ScanError, StrInput, Tag};
 
 use super::{Problem, Step, quoted};
+use crate::Limits;
 
-pub const TEXT_BYTES_MAX: usize = 8 << 20;
 const DEPTH_MAX: usize = 100;
-/// A few bytes of text make a value that takes many times as much memory.
+/// A few bytes of text make a value that takes many times as much memory. Both grow with a raised limit.
 const VALUES_MAX: usize = 1_000_000;
 const COLLECTIONS_MAX: usize = 200_000;
 /// YAML's own limit of 1,024 characters would refuse valid JSON.
@@ -36,14 +36,25 @@ struct Place {
 impl Source {
     /// An empty file is null.
     pub fn parse(text: &str) -> Result<Source, Problem> {
-        if text.len() > TEXT_BYTES_MAX {
-            return Err(format!("the file is larger than the limit of {} MiB", TEXT_BYTES_MAX >> 20).into());
+        Source::parse_within(text, Limits::default().policy_bytes)
+    }
+
+    pub fn parse_within(text: &str, bytes_max: usize) -> Result<Source, Problem> {
+        if text.len() > bytes_max {
+            return Err(format!("the file is larger than the limit of {bytes_max} bytes").into());
         }
+        let scale = bytes_max.div_ceil(Limits::default().policy_bytes);
         let mut options = Options::default();
         options.simple_key_max_lookahead = KEY_CHARS_MAX;
         let events = Parser::new_from_str_with_options(text.trim_start_matches('\u{feff}'), options);
-        let mut builder =
-            Builder { events, anchors: HashMap::default(), values: 0, collections: 0, copied_bytes: 0 };
+        let mut builder = Builder {
+            events,
+            anchors: HashMap::default(),
+            values: 0,
+            collections: 0,
+            copied_bytes: 0,
+            scale,
+        };
         let mut source = Source { value: Value::Null, place: Place { line: 1, ..Place::default() } };
         loop {
             let (event, line) = builder.next()?;
@@ -80,6 +91,8 @@ struct Builder<'a> {
     values: usize,
     collections: usize,
     copied_bytes: usize,
+    /// How many times the default size is allowed.
+    scale: usize,
 }
 
 impl<'a> Builder<'a> {
@@ -113,10 +126,12 @@ impl<'a> Builder<'a> {
         self.values += 1;
         self.collections +=
             usize::from(matches!(event, Event::SequenceStart { .. } | Event::MappingStart { .. }));
-        if self.values > VALUES_MAX || self.collections > COLLECTIONS_MAX {
+        let [values_max, collections_max] =
+            [VALUES_MAX, COLLECTIONS_MAX].map(|max| max.saturating_mul(self.scale));
+        if self.values > values_max || self.collections > collections_max {
             return Err(on(
                 line,
-                format!("past the limit of {VALUES_MAX} values or {COLLECTIONS_MAX} maps and lists"),
+                format!("past the limit of {values_max} values or {collections_max} maps and lists"),
             ));
         }
         let mut place = Place { line, ..Place::default() };
@@ -312,7 +327,7 @@ mod tests {
             (&"- {}\n".repeat(COLLECTIONS_MAX), "maps and lists"),
             (&"[".repeat(100_000), "line 1: "),
             (&"- ".repeat(100_000), "line 1: "),
-            (&" ".repeat(TEXT_BYTES_MAX + 1), "8 MiB"),
+            (&" ".repeat(Limits::default().policy_bytes + 1), "larger than the limit"),
         ];
         for (text, cause) in cases {
             let problem = Source::parse(text).unwrap_err().to_string();

@@ -1,0 +1,77 @@
+//! The open cards, and all that is derived from them: what they hold, their timers and their calls.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Bound;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+
+use crate::Name;
+use crate::card::{Card, CardId, Kind};
+use crate::digest::Digest;
+use crate::ledger::Holds;
+use crate::time::Time;
+
+#[derive(Default)]
+pub struct OpenCards {
+    by_id: BTreeMap<CardId, Arc<Card>>,
+    /// Under each digest that joins the card, and under its task's.
+    by_digest: BTreeSet<(Digest, CardId)>,
+    by_timer: BTreeSet<(Time, CardId)>,
+    /// How many each agent has; those that people proposed count under `None`.
+    counts: HashMap<Option<Name>, usize>,
+    pub held: Holds,
+}
+
+impl OpenCards {
+    pub fn get(&self, id: CardId) -> Option<&Arc<Card>> {
+        self.by_id.get(&id)
+    }
+
+    /// Those after `id`, oldest first.
+    pub fn after(&self, id: CardId) -> impl Iterator<Item = &Arc<Card>> {
+        self.by_id.range((Bound::Excluded(id), Bound::Unbounded)).map(|(_, card)| card)
+    }
+
+    /// The cards of a call or of a task, oldest first.
+    pub fn under(&self, digest: Digest) -> impl Iterator<Item = &Arc<Card>> {
+        self.by_digest
+            .range((digest, CardId(0))..=(digest, CardId(u64::MAX)))
+            .filter_map(|(_, id)| self.get(*id))
+    }
+
+    pub fn next_timer(&self) -> Option<(Time, CardId)> {
+        self.by_timer.first().copied()
+    }
+
+    pub fn len(&self) -> usize {
+        self.by_id.len()
+    }
+
+    pub fn count_of(&self, agent: &Option<Name>) -> usize {
+        self.counts.get(agent).copied().unwrap_or(0)
+    }
+
+    pub fn insert(&mut self, card: Arc<Card>) {
+        self.by_digest.extend(digests(&card).map(|digest| (digest, card.id)));
+        self.by_timer.insert((card.next_timer(), card.id));
+        *self.counts.entry(card.agent.clone()).or_default() += 1;
+        card.unclaimed().for_each(|(_, step)| self.held.add(&step.charge, card.tally()));
+        self.by_id.insert(card.id, card);
+    }
+
+    /// Whether it was open.
+    pub fn remove(&mut self, id: CardId) -> bool {
+        let Some(card) = self.by_id.remove(&id) else { return false };
+        digests(&card).for_each(|digest| _ = self.by_digest.remove(&(digest, id)));
+        self.by_timer.remove(&(card.next_timer(), id));
+        self.counts.entry(card.agent.clone()).and_modify(|count| *count -= 1);
+        card.unclaimed().for_each(|(_, step)| self.held.remove(&step.charge, card.tally()));
+        true
+    }
+}
+
+fn digests(card: &Card) -> impl Iterator<Item = Digest> {
+    let steps = card.unclaimed().filter(|_| card.kind == Kind::Plan).map(|(_, step)| step.same);
+    steps.chain([card.same]).chain(card.tally())
+}
