@@ -26,6 +26,7 @@ mod reason;
 pub mod recipient;
 pub mod routing;
 mod rule_index;
+pub mod scenario;
 mod seating;
 pub mod secret;
 mod select;
