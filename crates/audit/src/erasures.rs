@@ -58,7 +58,7 @@ impl Erasures {
         let Some(through) = event.through.and_then(|through| through.get().parse::<u64>().ok()) else {
             return;
         };
-        let known = self.erasures.entry((self.name(event.card), self.name(event.person))).or_default();
+        let known = self.erasures.entry((self.name(event.card), self.name(event.subject))).or_default();
         // An erasure speaks only of the events before it.
         *known = through.min(event.seq - 1).max(*known);
         if self.erasures.len() > self.limit / 4 {
@@ -135,7 +135,7 @@ mod tests {
     #[test]
     fn more_gaps_than_the_limit_are_still_matched() {
         let one_apart = |seq| u64::from(seq == 7);
-        let (person, card) = (r#""through":5000,"person":0"#, r#""through":5000,"card":7"#);
+        let (person, card) = (r#""through":5000,"subject":0"#, r#""through":5000,"card":7"#);
         assert_eq!(verdict(one_apart, &[person, card]), Ok(()));
         assert_eq!(verdict(one_apart, &[person]), Err(Error::DetailRemoved));
         assert_eq!(verdict(|seq| seq, &[r#""through":4999"#, r#""through":5000,"card":5000"#]), Ok(()));

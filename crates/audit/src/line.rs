@@ -78,6 +78,8 @@ pub(crate) struct Members<'a> {
     pub kind: Cow<'a, str>,
     pub card: Option<&'a RawValue>,
     pub person: Option<&'a RawValue>,
+    #[serde(borrow)]
+    pub subject: Option<&'a RawValue>,
     pub requester: Option<&'a RawValue>,
     pub through: Option<&'a RawValue>,
     pub detail: Option<&'a RawValue>,

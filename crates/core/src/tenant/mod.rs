@@ -8,18 +8,24 @@ mod answer;
 mod cards;
 mod change;
 mod check;
+mod edit;
 mod erase;
 mod explain;
 mod grants;
+mod join;
 mod keys;
 mod memory;
 mod open;
 mod plan;
+mod recall;
 mod records;
+mod reopen;
 mod reply;
 mod report;
+mod request;
 mod run;
 mod settle;
+mod tally;
 mod versions;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -146,6 +152,8 @@ pub struct Tenant {
     /// Open cards that a change of the policy may have affected.
     to_review: BTreeSet<CardId>,
     records: Records,
+    /// The last event and the count of writes when no command was half done.
+    written: (u64, u64),
     events: Vec<Logged>,
     seq: u64,
     now: Time,
@@ -166,6 +174,7 @@ impl Tenant {
             budgets: BTreeMap::new(),
             to_review: BTreeSet::new(),
             records: Records::default(),
+            written: (seq, 0),
             events: Vec::new(),
             seq,
             now,
@@ -204,13 +213,22 @@ impl Tenant {
     /// Fires the timers that are due at `now`, and then runs `command`. Time never goes back.
     pub fn handle<T>(&mut self, now: Time, command: impl FnOnce(&mut Tenant) -> Result<T>) -> Result<T> {
         self.advance(now)?;
-        let before = (self.seq, self.records.writes());
-        match command(self) {
-            Err(Error::Missing(_)) if before != (self.seq, self.records.writes()) => {
+        self.written = (self.seq, self.records.writes());
+        let result = command(self);
+        let before = std::mem::replace(&mut self.written, (self.seq, self.records.writes()));
+        match result {
+            Err(Error::Missing(_)) if before != self.written => {
                 Err(Error::Broken("a command asked for a record after it had begun to write".to_owned()))
             }
             result => result,
         }
+    }
+
+    /// Runs one of several commands within [`Tenant::handle`]. Those before it stand if it finds records missing.
+    pub fn step<T>(&mut self, command: impl FnOnce(&mut Tenant) -> Result<T>) -> Result<T> {
+        let advanced = self.advance(self.now);
+        self.written = (self.seq, self.records.writes());
+        advanced.and_then(|()| self.handle(self.now, command))
     }
 
     /// Gives a record that was missing: `None` if the store has none.

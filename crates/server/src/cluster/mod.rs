@@ -1,0 +1,5 @@
+//! Which shards this node holds.
+
+mod sole;
+
+pub use sole::Sole;

@@ -1,0 +1,73 @@
+//! Where every HTTP request comes in: gRPC, gRPC-Web, health and reflection, on one port.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+
+use http::{Request, Response};
+use sayso_proto::admin_service_server::AdminServiceServer;
+use sayso_proto::audit_service_server::AuditServiceServer;
+use sayso_proto::card_service_server::CardServiceServer;
+use sayso_proto::gate_service_server::GateServiceServer;
+use sayso_proto::policy_service_server::PolicyServiceServer;
+use tonic::body::Body;
+use tonic::service::Routes;
+use tonic_health::server::{HealthReporter, HealthService};
+use tonic_web::GrpcWebLayer;
+use tower::{Layer, ServiceExt};
+
+use crate::Error;
+use crate::node::Node;
+use crate::services::Services;
+use crate::session::bearer;
+
+pub struct Front {
+    /// Apart from the rest, which saves its calls the router.
+    gate: GateServiceServer<Services>,
+    routes: Routes,
+}
+
+impl Front {
+    pub fn new(node: &Arc<Node>, health: HealthReporter) -> Result<Arc<Front>, Error> {
+        let (services, bytes) = (Services(node.clone()), node.settings.limits.request_bytes());
+        let reflection = || {
+            tonic_reflection::server::Builder::configure()
+                .register_encoded_file_descriptor_set(sayso_proto::FILE_DESCRIPTOR_SET)
+                .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
+                .register_encoded_file_descriptor_set(tonic_types::pb::FILE_DESCRIPTOR_SET)
+        };
+        let routes = Routes::new(CardServiceServer::new(services.clone()).max_decoding_message_size(bytes))
+            .add_service(PolicyServiceServer::new(services.clone()).max_decoding_message_size(bytes))
+            .add_service(AuditServiceServer::new(services.clone()))
+            .add_service(AdminServiceServer::new(services.clone()).max_decoding_message_size(bytes))
+            .add_service(tonic_health::pb::health_server::HealthServer::new(
+                HealthService::from_health_reporter(health),
+            ))
+            .add_service(reflection().build_v1()?)
+            .add_service(reflection().build_v1alpha()?);
+        Ok(Arc::new(Front {
+            gate: GateServiceServer::new(services).max_decoding_message_size(bytes),
+            routes: routes.prepare(),
+        }))
+    }
+
+    pub async fn serve(self: Arc<Self>, request: Request<Body>) -> Result<Response<Body>, Infallible> {
+        let content_type = request.headers().get(http::header::CONTENT_TYPE);
+        if content_type.is_some_and(|value| value.as_bytes().starts_with(b"application/grpc-web")) {
+            let grpc = tower::service_fn(move |request| self.clone().grpc(request));
+            return Box::pin(GrpcWebLayer::new().layer(grpc).oneshot(request)).await;
+        }
+        self.grpc(request).await
+    }
+
+    async fn grpc(self: Arc<Self>, request: Request<Body>) -> Result<Response<Body>, Infallible> {
+        let service = request.uri().path().strip_prefix("/sayso.v1.");
+        // A request with no key is turned away before its body is read.
+        if let Some(Err(status)) = service.map(|_| bearer(request.headers())) {
+            return Ok(status.into_http());
+        }
+        if service.is_some_and(|service| service.starts_with("GateService/")) {
+            return self.gate.clone().oneshot(request).await;
+        }
+        self.routes.clone().oneshot(request).await
+    }
+}

@@ -1,0 +1,147 @@
+//! Starts a node, serves, and drains.
+
+use std::net::SocketAddr;
+use std::path::Path;
+use std::sync::Arc;
+
+use sayso_core::tenant::KeyHash;
+use sayso_store::Store;
+use tokio::net::TcpListener;
+use tokio_util::sync::CancellationToken;
+use tonic_health::ServingStatus;
+use tonic_health::server::HealthReporter;
+
+use crate::access::Access;
+use crate::cluster::Sole;
+use crate::front::Front;
+use crate::node::{Node, OPERATOR_KEY};
+use crate::secrets::{MasterKey, Realm};
+use crate::{Settings, listener, tenants};
+
+/// Why a node did not start, or stopped.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// It names the setting.
+    #[error("{0}")]
+    Setting(String),
+    #[error(transparent)]
+    Store(#[from] sayso_store::Error),
+    #[error(transparent)]
+    Io(#[from] std::io::Error),
+    #[error("the table of access is not valid: {0}")]
+    Access(#[from] casbin::Error),
+    #[error("the API cannot be described: {0}")]
+    Reflection(#[from] tonic_reflection::server::Error),
+    #[error("the first tenant cannot be created: {}", .0.message())]
+    FirstTenant(#[from] tonic::Status),
+}
+
+/// The keys of a store that was empty. They are given out once.
+#[derive(Clone)]
+pub struct FirstKeys {
+    pub operator: String,
+    /// Of the tenant `default`.
+    pub owner: String,
+}
+
+/// The runtime that a server needs. It leaves one core to the database's threads.
+pub fn runtime() -> std::io::Result<tokio::runtime::Runtime> {
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    tokio::runtime::Builder::new_multi_thread()
+        .worker_threads((cores - 1).max(1))
+        .thread_stack_size(8 << 20)
+        .enable_all()
+        .build()
+}
+
+pub struct Server {
+    node: Arc<Node>,
+    shards: Sole,
+    listener: TcpListener,
+    address: SocketAddr,
+    first_keys: Option<FirstKeys>,
+}
+
+impl Server {
+    /// Opens the store and the port. `home` holds the SQLite data and the master key, unless the settings name others.
+    pub async fn start(settings: Settings, home: &Path) -> Result<Server, Error> {
+        let store = Store::open(&database(settings.database.as_deref(), home)).await?;
+        let guard = store.sole_node().await?;
+        let master_key = MasterKey::open(settings.master_key.as_deref(), home, &store).await?;
+        let listener = listener::bind(&settings).await?;
+        let address = listener.local_addr()?;
+        let node = Node::new(store, master_key, Access::load().await?, settings);
+        let shards = Sole::start(node.clone(), guard, address.to_string()).await?;
+        let first_keys = initialise(&node).await?;
+        Ok(Server { node, shards, listener, address, first_keys })
+    }
+
+    /// Where a client on this machine reaches it.
+    pub fn url(&self) -> String {
+        match self.address {
+            address if address.ip().is_unspecified() => format!("http://localhost:{}", address.port()),
+            address => format!("http://{address}"),
+        }
+    }
+
+    pub fn first_keys(&self) -> Option<FirstKeys> {
+        self.first_keys.clone()
+    }
+
+    /// Serves until `shutdown`, and then answers the requests in progress and closes the store.
+    pub async fn run(self, shutdown: impl Future<Output = ()>) -> Result<(), Error> {
+        let Server { node, shards, listener, .. } = self;
+        let (health, closing) = (HealthReporter::new(), CancellationToken::new());
+        health.set_service_status("", ServingStatus::NotServing).await;
+        let serving =
+            tokio::spawn(listener::serve(listener, Front::new(&node, health.clone())?, closing.clone()));
+        let stopped = tokio::select! {
+            () = shutdown => Ok(()),
+            error = shards.keep(&health) => Err(error),
+            () = node.clone().wake_tenants() => Ok(()),
+        };
+        health.set_service_status("", ServingStatus::NotServing).await;
+        node.draining.cancel();
+        closing.cancel();
+        serving.await.map_err(std::io::Error::other)?;
+        node.store.clone().close().await?;
+        stopped
+    }
+}
+
+fn database(given: Option<&str>, home: &Path) -> String {
+    given.map_or_else(|| home.join("sayso.db").to_string_lossy().into_owned(), str::to_owned)
+}
+
+/// Gives an empty store its operator and the tenant `default`. Of several nodes, one does it.
+async fn initialise(node: &Node) -> Result<Option<FirstKeys>, Error> {
+    let operator = Realm::Operator.new_key();
+    let hash = serde_json::to_vec(&KeyHash::of(&operator)).map_err(std::io::Error::other)?;
+    if node.store.set_setting_once(OPERATOR_KEY, &hash).await? != hash {
+        return Ok(None);
+    }
+    let keys = tenants::create(node, "default", None, false).await?;
+    Ok(keys.map(|keys| FirstKeys { operator, owner: keys.owner_key }))
+}
+
+/// Copies a whole installation, by default the one under `home`, into an empty store. No node may be
+/// serving it. `progress` hears the rows copied and their total, which is also returned.
+pub async fn migrate_store(
+    from: Option<&str>,
+    to: &str,
+    home: &Path,
+    progress: impl FnMut(u64, u64) + Send,
+) -> Result<u64, Error> {
+    let source = Store::open(&database(from, home)).await?;
+    if source.setting(OPERATOR_KEY).await?.is_none() {
+        return Err(Error::Setting(
+            "--from: Sayso has never served from that store, so there is nothing to move".to_owned(),
+        ));
+    }
+    let target = Store::open(to).await?;
+    let _guards = (source.sole_node().await?, target.sole_node().await?);
+    let rows = source.copy_to(&target, progress).await?;
+    source.close().await?;
+    target.close().await?;
+    Ok(rows)
+}

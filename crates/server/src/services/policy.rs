@@ -1,0 +1,155 @@
+//! `PolicyService`: the policy, its versions and its grants.
+
+use prost::Message;
+use sayso_core::card::CardId;
+use sayso_core::grant::Grant;
+use sayso_core::tenant::{Apply, Change, Version};
+use sayso_proto as proto;
+use sayso_proto::apply_request::Change as Requested;
+use sayso_proto::policy_service_server::PolicyService;
+use tonic::{Request, Response};
+
+use super::{Replied, Services, next_page};
+use crate::access::Rpc;
+use crate::parse::{self, invalid};
+use crate::render::{self, text};
+
+/// A small change compiles the whole policy again, so it counts as at least this much work.
+const POLICY_WORK_BYTES: usize = 64 << 10;
+
+#[tonic::async_trait]
+impl PolicyService for Services {
+    async fn get_policy(
+        &self,
+        request: Request<proto::GetPolicyRequest>,
+    ) -> Replied<proto::GetPolicyResponse> {
+        let session = self.0.session(request.metadata(), Rpc::GetPolicy).await?;
+        let wanted = request.get_ref().version;
+        let getting = session.run(POLICY_WORK_BYTES, move |tenant, caller| {
+            let version = if wanted == 0 { tenant.policy_version() } else { wanted };
+            let earlier =
+                (version != tenant.policy_version()).then(|| tenant.document(version)).transpose()?;
+            let document = earlier.as_ref().unwrap_or(&tenant.policy().document);
+            let policy_json = match caller.agent() {
+                Some(agent) => {
+                    serde_json::json!({"agents": {agent.as_str(): document["agents"][agent.as_str()]}})
+                        .to_string()
+                }
+                None => document.to_string(),
+            };
+            Ok(proto::GetPolicyResponse { version, policy_json })
+        });
+        getting.await.map(Response::new)
+    }
+
+    async fn apply(&self, request: Request<proto::ApplyRequest>) -> Replied<proto::ApplyResponse> {
+        let session = self.0.session(request.metadata(), Rpc::Apply).await?;
+        let request = request.into_inner();
+        let (bytes, wait) = (request.encoded_len().max(POLICY_WORK_BYTES), parse::wait(request.wait));
+        let apply = request.change.map(|change| Apply {
+            change: match change {
+                Requested::Patch(text) => Change::Patch(text),
+                Requested::File(text) => Change::File(text),
+                Requested::Replacement(text) => Change::Replacement(text),
+                Requested::Tale(text) => Change::Tale(text),
+                Requested::Version(version) => Change::Version(version),
+            },
+            validate_only: request.validate_only,
+            if_version: (request.if_version != 0).then_some(request.if_version),
+            confirm_unlimited: request.confirm_unlimited,
+            id: request.id.into(),
+            requester: parse::name(&request.requester),
+            why: parse::name(&request.why),
+        });
+        let applying = session.run_waiting(bytes, wait, move |tenant, caller| {
+            let applied = tenant
+                .apply(caller, apply.as_ref().ok_or_else(|| invalid("give a patch, a file or a version"))?)?;
+            Ok((applied.reply, (applied.differences, applied.drift)))
+        });
+        let (reply, (differences, drift)) = applying.await?;
+        let reply = render::reply(reply);
+        Ok(Response::new(proto::ApplyResponse {
+            verdict: reply.verdict,
+            reasons: reply.reasons,
+            id: reply.id,
+            card: reply.card,
+            message: reply.message,
+            version: reply.policy_version,
+            differences: render::differences(&differences),
+            drift: render::differences(&drift),
+        }))
+    }
+
+    async fn list_versions(
+        &self,
+        request: Request<proto::ListVersionsRequest>,
+    ) -> Replied<proto::ListVersionsResponse> {
+        let session = self.0.session(request.metadata(), Rpc::ListVersions).await?;
+        let request = request.into_inner();
+        let listing = session.run(0, move |tenant, _| {
+            let (before, size) = (
+                parse::page_token(&request.page_token)?.unwrap_or(u64::MAX),
+                parse::page_size(request.page_size),
+            );
+            let mut versions: Vec<_> =
+                tenant.versions(before.saturating_sub(1), size + 1)?.into_iter().map(version).collect();
+            let next_page_token = next_page(&mut versions, size, |last| last.version.to_string());
+            Ok(proto::ListVersionsResponse { versions, next_page_token })
+        });
+        listing.await.map(Response::new)
+    }
+
+    async fn list_grants(
+        &self,
+        request: Request<proto::ListGrantsRequest>,
+    ) -> Replied<proto::ListGrantsResponse> {
+        let session = self.0.session(request.metadata(), Rpc::ListGrants).await?;
+        let request = request.into_inner();
+        let listing = session.run(0, move |tenant, caller| {
+            let (after, size) = (
+                parse::page_token(&request.page_token)?.unwrap_or_default(),
+                parse::page_size(request.page_size),
+            );
+            let mut grants: Vec<_> = tenant.grants(caller, after).take(size + 1).map(grant).collect();
+            let next_page_token = next_page(&mut grants, size, |last| last.id.clone());
+            Ok(proto::ListGrantsResponse { grants, next_page_token })
+        });
+        listing.await.map(Response::new)
+    }
+
+    async fn revoke_grant(
+        &self,
+        request: Request<proto::RevokeGrantRequest>,
+    ) -> Replied<proto::RevokeGrantResponse> {
+        let session = self.0.session(request.metadata(), Rpc::RevokeGrant).await?;
+        let id = request.into_inner().grant;
+        let revoking =
+            session.run(0, move |tenant, caller| tenant.revoke_grant(caller, id.parse::<CardId>()?));
+        revoking.await.map(|()| Response::new(proto::RevokeGrantResponse {}))
+    }
+}
+
+fn version(Version { version, at, author, paths }: Version) -> proto::Version {
+    let time = Some(render::time(at));
+    proto::Version {
+        version,
+        time,
+        person: text(author.person),
+        agent: text(author.agent),
+        card: text(author.card),
+        paths,
+    }
+}
+
+fn grant(grant: &Grant) -> proto::Grant {
+    proto::Grant {
+        id: grant.id.to_string(),
+        agent: grant.agent.to_string(),
+        requester: grant.requester.to_string(),
+        giver: grant.giver.to_string(),
+        scope: render::scope(grant.scope),
+        description: grant.description.clone(),
+        create_time: Some(render::time(grant.created_at)),
+        expire_time: grant.expires_at.map(render::time),
+    }
+}
