@@ -1,0 +1,159 @@
+//! Makes other people's text safe to show, and words times and commands.
+
+use std::borrow::Cow;
+use std::fmt::Write;
+
+use jiff::Timestamp;
+use sayso_client::proto;
+use unicode_general_category::{GeneralCategory as Category, get_general_category};
+
+/// The text on one line, with an escape for each character that is invisible or moves others.
+///
+/// The escapes are JSON's, so compact JSON keeps its meaning.
+pub fn visible(text: &str) -> Cow<'_, str> {
+    if !text.chars().any(is_invisible) {
+        return text.into();
+    }
+    let mut shown = String::with_capacity(text.len() + 16);
+    for character in text.chars() {
+        match character {
+            '\n' => shown.push_str("\\n"),
+            '\r' => shown.push_str("\\r"),
+            '\t' => shown.push_str("\\t"),
+            _ if is_invisible(character) => {
+                for unit in character.encode_utf16(&mut [0; 2]) {
+                    let _ = write!(shown, "\\u{unit:04x}");
+                }
+            }
+            _ => shown.push(character),
+        }
+    }
+    shown.into()
+}
+
+fn is_invisible(character: char) -> bool {
+    match character {
+        ' '..='~' => false,
+        // Letters, marks and symbols that draw nothing: joiners, fillers, variation selectors, blanks.
+        '\u{34f}' | '\u{115f}' | '\u{1160}' | '\u{17b4}' | '\u{17b5}' | '\u{180b}'..='\u{180f}' => true,
+        '\u{2800}' | '\u{3164}' | '\u{fe00}'..='\u{fe0f}' | '\u{ffa0}' | '\u{fffc}' | '\u{1d159}' => true,
+        '\u{e0000}'..='\u{e0fff}' => true,
+        _ => matches!(
+            get_general_category(character),
+            Category::Control
+                | Category::Format
+                | Category::SpaceSeparator
+                | Category::LineSeparator
+                | Category::ParagraphSeparator
+                | Category::PrivateUse
+                | Category::Unassigned
+        ),
+    }
+}
+
+/// The text cut to `max` characters and saying so, or nothing if it fits.
+pub fn shortened(text: &str, max: usize) -> Option<String> {
+    let (kept, cut) = text.split_at(text.char_indices().nth(max)?.0);
+    Some(format!("{kept}… (shortened: {} more)", count(cut.chars().count(), "character")))
+}
+
+/// `1 card`, `2 cards`.
+pub fn count(number: impl ToString, noun: &str) -> String {
+    let number = number.to_string();
+    format!("{number} {noun}{}", if number == "1" { "" } else { "s" })
+}
+
+/// The parts that are not empty, joined.
+pub fn joined<T: AsRef<str>>(parts: impl IntoIterator<Item = T>, separator: &str) -> String {
+    let parts: Vec<T> = parts.into_iter().collect();
+    parts.iter().map(T::as_ref).filter(|part| !part.is_empty()).collect::<Vec<_>>().join(separator)
+}
+
+/// The value after its label, or nothing if it is empty.
+pub fn labelled(label: &str, value: &str) -> String {
+    if value.is_empty() { String::new() } else { format!("{label} {value}") }
+}
+
+pub fn instant(time: Option<proto::Timestamp>) -> Option<Timestamp> {
+    time.and_then(|time| Timestamp::new(time.seconds, time.nanos).ok())
+}
+
+/// To the second in UTC, or nothing.
+pub fn moment(time: Option<Timestamp>) -> String {
+    time.map(|time| format!("{time:.0}")).unwrap_or_default()
+}
+
+/// A span in its two largest units, such as `23h 59m`.
+pub fn span(seconds: i64) -> String {
+    match seconds.max(0) {
+        seconds @ ..60 => format!("{seconds}s"),
+        seconds @ ..3600 => format!("{}m {}s", seconds / 60, seconds % 60),
+        seconds @ ..86_400 => format!("{}h {}m", seconds / 3600, seconds % 3600 / 60),
+        seconds => format!("{}d {}h", seconds / 86_400, seconds % 86_400 / 3600),
+    }
+}
+
+/// One word as Bash reads it back, quoted only if it has to be.
+pub fn shell_word(word: &str) -> String {
+    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"%+,-./:=@_".contains(&byte);
+    if !word.is_empty() && word.bytes().all(is_plain) { word.into() } else { shell_quoted(word) }
+}
+
+/// The Bash line that runs exactly this program with these arguments.
+pub fn shell_line(program: &str, arguments: &[String]) -> String {
+    const KEYWORDS: &str =
+        "case coproc do done elif else esac fi for function if in select then time until while";
+    let is_syntax = program.contains('=') || KEYWORDS.split(' ').any(|keyword| keyword == program);
+    let program = if is_syntax { shell_quoted(program) } else { shell_word(program) };
+    joined([program].into_iter().chain(arguments.iter().map(|word| shell_word(word))), " ")
+}
+
+fn shell_quoted(word: &str) -> String {
+    format!("'{}'", word.replace('\'', r"'\''"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn invisible_characters_become_escapes() {
+        let cases = [
+            ("Grüße, 世界 “ok” 🙂", "Grüße, 世界 “ok” 🙂"),
+            ("a\u{200b}.txt", r"a\u200b.txt"),
+            ("\u{202e}txt.exe", r"\u202etxt.exe"),
+            ("\x1b[2J\u{9b}\x7f", r"\u001b[2J\u009b\u007f"),
+            ("one\r\ntwo\t\u{2028}", r"one\r\ntwo\t\u2028"),
+            ("a\u{a0}\u{3164}\u{fe0f}", r"a\u00a0\u3164\ufe0f"),
+            ("tag\u{e0041}", r"tag\udb40\udc41"),
+        ];
+        for (text, want) in cases {
+            assert_eq!(visible(text), want);
+            let json = serde_json::to_string(text).unwrap();
+            assert_eq!(serde_json::from_str::<String>(&visible(&json)).unwrap(), text);
+        }
+    }
+
+    #[test]
+    fn a_shortened_text_says_so() {
+        assert_eq!(shortened("äöü", 3), None);
+        assert_eq!(shortened("äöü", 1).unwrap(), "ä… (shortened: 2 characters more)");
+    }
+
+    #[test]
+    fn a_program_is_never_read_as_syntax() {
+        for (program, want) in [("ls", "ls"), ("A=1", "'A=1'"), ("time", "'time'"), ("!", "'!'")] {
+            assert_eq!(shell_line(program, &[]), want);
+        }
+    }
+
+    #[cfg(unix)]
+    #[test]
+    fn a_shell_reads_the_words_back() {
+        let words = ["%s|", "", "a b", "it's", "$(id)", "*", "~", "x;y", "\n", "{a,b}", "#", "\\", "é"]
+            .map(String::from);
+        let ran =
+            std::process::Command::new("sh").args(["-c", &shell_line("printf", &words)]).output().unwrap();
+        assert_eq!(String::from_utf8(ran.stdout).unwrap(), words[1..].join("|") + "|");
+    }
+}
