@@ -170,7 +170,11 @@ pub(crate) struct Detail<'a> {
     pub result: Option<&'a str>,
 }
 
-impl Detail<'_> {
+impl<'a> Detail<'a> {
+    pub(crate) fn of_note(note: &'a Option<Name>) -> Self {
+        Detail { note: note.as_deref(), ..Detail::default() }
+    }
+
     pub fn of_change(differences: &[Difference]) -> Self {
         let value = |json: &Option<String>| {
             let member =

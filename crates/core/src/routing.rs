@@ -1,7 +1,9 @@
 //! Which routes a card needs: the tenant's, the matters', and the defaults.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
+use foldhash::HashSet;
 use serde::{Deserialize, Serialize};
 
 use crate::facts::{Fact, Part};
@@ -12,7 +14,7 @@ use crate::select::Matcher;
 use crate::{Name, Reason};
 
 /// A route as a card keeps it, whatever the policy says later.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Need {
     /// `[[requester, admin]]`, the default for work at home.
     RequesterOrAdmin,
@@ -24,7 +26,7 @@ pub enum Need {
     Route(Box<KeptRoute>),
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct KeptRoute {
     pub name: Name,
     pub seats: Vec<Seat>,
@@ -71,16 +73,29 @@ impl Need {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Hash, Serialize, Deserialize)]
 pub struct Routing {
     pub needs: Vec<Need>,
     /// All of the card's matters, also those that a route covers.
     pub matters: Vec<Matter>,
 }
 
-impl Routing {
+/// Gathers what the parts of one call need.
+pub(crate) struct Router<'a> {
+    policy: &'a Policy,
+    /// Without the tenant's routes.
+    routing: Routing,
+    routes: BTreeMap<&'a Name, &'a Route>,
+}
+
+impl<'a> Router<'a> {
+    pub fn new(policy: &'a Policy) -> Self {
+        Router { policy, routing: Routing::default(), routes: BTreeMap::new() }
+    }
+
     /// Adds what a part needs that asked for `reasons`.
-    pub(crate) fn add_part(&mut self, policy: &Policy, matcher: &Matcher, part: &Part, reasons: &[Reason]) {
+    pub fn add_part(&mut self, matcher: &Matcher, part: &Part, reasons: &[Reason]) {
+        let (policy, routing) = (self.policy, &mut self.routing);
         let facts = matcher.subject.facts;
         let matching: Vec<&Route> = policy
             .routes
@@ -97,31 +112,38 @@ impl Routing {
             (Matter::Identity, part.effect == Effect::Identity),
         ];
         for (matter, _) in matters.into_iter().filter(|(_, holds)| *holds) {
-            include(&mut self.matters, matter);
+            include(&mut routing.matters, matter);
             if !matching.iter().any(|route| route.covers.contains(&matter)) {
-                self.add(Need::Matter(matter));
+                include(&mut routing.needs, Need::Matter(matter));
             }
         }
-        for route in &matching {
-            if !self.routes().any(|kept| kept.name == route.name) {
-                self.add(Need::of(route));
-            }
-        }
+        self.routes.extend(matching.iter().map(|route| (&route.name, *route)));
         if matching.is_empty() {
             let at_home = facts.is_local()
                 || matches!(part.effect, Effect::Read | Effect::Secret | Effect::Handoff)
                 || facts.internal && matches!(part.effect, Effect::Write | Effect::Delete);
-            self.add(if at_home { Need::RequesterOrAdmin } else { Need::Admin });
+            include(&mut routing.needs, if at_home { Need::RequesterOrAdmin } else { Need::Admin });
         }
     }
 
+    pub fn finish(mut self) -> Routing {
+        self.routing.needs.extend(self.routes.into_values().map(Need::of));
+        self.routing.drop_defaults();
+        self.routing
+    }
+}
+
+impl Routing {
     pub(crate) fn merge(&mut self, other: &Routing) {
         other.matters.iter().for_each(|matter| include(&mut self.matters, *matter));
-        other.needs.iter().for_each(|need| self.add(need.clone()));
+        let kept: HashSet<&Need> = self.needs.iter().collect();
+        let added: Vec<Need> = other.needs.iter().filter(|need| !kept.contains(need)).cloned().collect();
+        self.needs.extend(added);
+        self.drop_defaults();
     }
 
-    fn add(&mut self, need: Need) {
-        include(&mut self.needs, need);
+    /// A card that needs a matter's seats needs no default ones.
+    fn drop_defaults(&mut self) {
         if self.needs.iter().any(|need| matches!(need, Need::Matter(_))) {
             self.needs.retain(|need| !matches!(need, Need::RequesterOrAdmin | Need::Admin));
         }
@@ -147,8 +169,9 @@ fn include<T: PartialEq>(items: &mut Vec<T>, item: T) {
 
 /// Whether `person` could, alone and now, approve a card for this one part.
 pub(crate) fn alone_approves(policy: &Policy, matcher: &Matcher, part: &Part, person: &str) -> bool {
-    let mut routing = Routing::default();
-    routing.add_part(policy, matcher, part, &[]);
+    let mut router = Router::new(policy);
+    router.add_part(matcher, part, &[]);
+    let routing = router.finish();
     let applies = |delegation: &&Delegation| {
         routing.is_covered_by(delegation) && matcher.covers(&delegation.selector, part)
     };

@@ -9,7 +9,8 @@ use crate::digest::{Digest, HashKey};
 use crate::path::{Path, Place};
 use crate::policy::{Agent, Level, Origin, Person, Policy, Routine};
 use crate::recipient::Recipient;
-use crate::{Name, Result};
+use crate::time::Time;
+use crate::{Name, Reason, Result};
 
 pub struct Turn<'a> {
     pub policy: &'a Policy,
@@ -86,6 +87,15 @@ impl<'a> Turn<'a> {
 
     pub fn is_frozen(&self) -> bool {
         self.agent.frozen || self.requester.disabled
+    }
+
+    /// Whether what would ask for `reasons` is allowed instead. A plan is the only way out of plan mode,
+    /// so it still asks.
+    pub fn observes(&self, reasons: &[Reason], now: Time) -> bool {
+        self.agent.observe_until.is_some_and(|until| now < until)
+            && !reasons
+                .iter()
+                .any(|reason| matches!(reason, Reason::Secret | Reason::Identity | Reason::PlanMode))
     }
 
     pub fn is_in_folders(&self, path: &Path) -> bool {

@@ -32,7 +32,8 @@ pub fn may_apply(
                 .agents
                 .get(*agent)
                 .is_none_or(|agent| agent.level != Level::Unlimited && agent.observe_until.is_none()),
-            (Role::Admin, ["agents", agent, "level"]) => {
+            // A new keeper gets the level, so that is as good as giving it.
+            (Role::Admin, ["agents", agent, "level" | "keeper"]) => {
                 after.agents.get(*agent).is_some_and(|agent| agent.level != Level::Unlimited)
             }
             (Role::Admin, ["agents", _, key, ..]) => *key != "observe_until",
@@ -81,7 +82,9 @@ mod tests {
             ("agents: {inbox: {frozen: false}}", Admin),
             ("agents: {inbox: {tools: {folders: auto}}}", Admin),
             ("agents: {pilot: {frozen: true}}", Admin),
-            ("agents: {pilot: {keeper: maya, folders: [/]}}", Admin),
+            ("agents: {pilot: {shared: true, folders: [/]}, inbox: {keeper: adam}}", Admin),
+            ("agents: {pilot: {keeper: maya, level: full}}", Admin),
+            ("agents: {pilot: {keeper: maya}}", Owner),
             ("agents: {new: {keeper: maya, level: full}, pilot: null}", Admin),
             ("agents: {pilot: {level: auto}}", Admin),
             ("agents: {inbox: {level: unlimited}}", Owner),

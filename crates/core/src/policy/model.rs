@@ -180,7 +180,7 @@ pub struct Rule {
 }
 
 /// One way to fill a seat. It reads and prints as users write it: `admin`, `group:finance`.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Sitter {
     Owner,
     Admin,
@@ -220,7 +220,7 @@ pub struct Route {
     pub gated: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Escalation {
     pub after: Duration,
     pub to: Seat,

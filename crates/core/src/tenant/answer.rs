@@ -1,25 +1,19 @@
-//! People's answers to cards: approve, with or without edits, deny, revise, cancel and reopen.
+//! People's answers to open cards: approve, deny, revise and cancel.
 //!
 //! An answer is checked whole before anything changes. A refused one is an event too.
 
 use std::sync::Arc;
 
-use super::check::detail;
-use super::plan::judge_steps;
-use super::{Caller, Tenant};
-use crate::call::{Call, masked};
+use super::{Actor, Caller, Tenant};
+use crate::call::masked;
 use crate::card::{self, Card, CardId, State, Vote};
-use crate::case::{Case, refusal_targets};
-use crate::draft::{Draft, Note, Shown};
+use crate::case::refusal_targets;
+use crate::draft::{Draft, Note};
 use crate::event::{Detail, Event, Kind};
 use crate::grant::{Grant, Reach};
-use crate::ladder::{Judgement, Ladder, Purpose};
-use crate::ledger::Holds;
 use crate::limits::{TEXT_BYTES_MAX, within};
-use crate::policy::Verdict;
 use crate::reason::distinct;
-use crate::task::{Refusal, Task};
-use crate::turn::Turn;
+use crate::task::Refusal;
 use crate::view::{Decision, View};
 use crate::{Error, Name, Rejection, Result};
 
@@ -50,7 +44,7 @@ impl Tenant {
         {
             return Err(Rejection::Invalid.because("only an approval takes edits or a scope"));
         }
-        let answered = self.try_answer(caller, &card, draft, answer, note);
+        let answered = self.try_answer(caller, &card, &draft, answer, note);
         answered.map_err(|error| self.refuse_answer(caller, &card, &answer.decision.to_string(), error))
     }
 
@@ -58,253 +52,93 @@ impl Tenant {
         &mut self,
         caller: &Caller,
         card: &Arc<Card>,
-        mut draft: Draft,
+        draft: &Draft,
         answer: &Answer,
         note: Option<Name>,
     ) -> Result<Arc<Card>> {
         let (policy, decision) = (self.policy.clone(), answer.decision);
-        let view = View::new(&policy, card, &draft, self.now);
+        let view = View::new(&policy, card, draft, self.now);
         let approves = decision == Decision::Approve;
         if answer.version.or(approves.then_some(1)).is_some_and(|seen| seen != card.version) {
-            let message = format!(
-                "card {} is at version {}; read it again, and answer that version",
-                card.id, card.version
-            );
+            let (id, version) = (card.id, card.version);
+            let message =
+                format!("card {id} is at version {version}; read it again, and answer that version");
             return Err(Rejection::Stale.because(message));
         }
-        let repeats = approves
-            && answer.args_json.is_none()
-            && caller.person().is_some_and(|person| card.has_vote_of(person));
-        if repeats && card.state.is_open() {
+        let has_voted = caller.person().is_some_and(|person| card.has_vote_of(person));
+        if approves && answer.args_json.is_none() && has_voted && card.state.is_open() {
             return Ok(card.clone());
         }
         if !card.state.is_open() || approves && card.state != State::Pending {
             return Err(closed(card));
         }
-        let withdraws =
-            decision == Decision::Cancel && caller.agent().is_some() && caller.agent() == card.agent.as_ref();
-        if !withdraws && !caller.person().is_some_and(|person| view.is_eligible(person, decision)) {
-            return Err(not_eligible(caller, &view, &decision.to_string()));
-        }
-        let (state, kind) = match (decision, caller.person()) {
-            (Decision::Approve, Some(person)) => return self.approve(caller, person, &view, answer, note),
-            (Decision::Deny, _) => (State::Denied, Kind::CardDenied),
-            (Decision::Revise, _) => (State::Revise, Kind::CardRevised),
-            _ => (State::Cancelled, Kind::CardCancelled),
+        let is_eligible = match &caller.actor {
+            Actor::Person(person) => view.is_eligible(person, decision),
+            Actor::Agent(agent) => decision == Decision::Cancel && card.agent.as_ref() == Some(agent),
         };
-        if state == State::Denied && card.kind != card::Kind::Change {
-            let mut task = self.task(card.task, card.task_name.is_some())?;
-            task.refusals.push(self.refusal(card, &draft));
-            self.save_task(card.task, &task, false);
+        match (decision, caller.person()) {
+            _ if !is_eligible => Err(not_eligible(caller, &view, &decision.to_string())),
+            (Decision::Approve, Some(person)) => self.approve(caller, &view, person, answer, note),
+            (Decision::Deny, _) => self.decline(caller, &view, (State::Denied, Kind::CardDenied), note),
+            (Decision::Revise, _) => self.decline(caller, &view, (State::Revise, Kind::CardRevised), note),
+            _ => self.decline(caller, &view, (State::Cancelled, Kind::CardCancelled), note),
         }
-        if self.add_note(&mut draft, caller, &note) {
-            self.save_draft(card.id, &draft);
-        }
-        Ok(self.end(
-            Card::clone(card),
-            state,
-            caller.event(kind),
-            Detail { note: note.as_deref(), ..Detail::default() },
-        ))
     }
 
     fn approve(
         &mut self,
         caller: &Caller,
-        person: &Name,
         view: &View,
+        person: &Name,
         answer: &Answer,
         note: Option<Name>,
     ) -> Result<Arc<Card>> {
-        let id = view.card.id;
-        if answer.args_json.is_some() && !view.is_editable() {
-            let why = "edits need one call that was sent as `editable` and holds no credential";
-            return Err(Rejection::NotOffered.because(format!("card {id} cannot be edited: {why}")));
-        }
         let granted = view.grantable(person, answer.reach).filter(|_| answer.args_json.is_none());
         if granted.is_none() && answer.reach != Reach::default() {
-            return Err(Rejection::NotOffered
-                .because(format!("card {id} does not offer {person} that scope; approve it once")));
+            let message =
+                format!("card {} does not offer {person} that scope; approve it once", view.card.id);
+            return Err(Rejection::NotOffered.because(message));
         }
-        let grant =
-            granted.map(|call| Grant::new(view.card, call, answer.reach, person, &self.hash_key, self.now));
-        let (mut card, mut draft) = (view.card.clone(), view.draft.clone());
         let vote = Vote { person: person.clone(), at: self.now };
-        match &answer.args_json {
-            Some(args_json) => card = self.edit(caller, card, &mut draft, (args_json, vote), &note)?,
-            None => {
-                require_note(&card, &note)?;
-                card.votes.push(vote);
-                if self.add_note(&mut draft, caller, &note) {
-                    self.save_draft(id, &draft);
-                }
-                let detail = Detail { note: note.as_deref(), ..Detail::default() };
-                let mut event =
-                    Event { scope: grant.as_ref().map(|grant| grant.scope), ..caller.event(Kind::CardVoted) };
-                if !view.panel.is_met_by(&card.voters()) {
-                    event.delegations = view.panel.delegations_used_by(person).cloned().collect();
-                    return Ok(self.change(card, event, detail));
-                }
-                let card = self.pass(card, &draft, event, detail);
-                if let Some(grant) = grant {
-                    self.give_grant(caller, &card, grant);
-                }
-                return Ok(card);
-            }
+        if let Some(args_json) = &answer.args_json {
+            return self.edit(caller, view, vote, args_json, note);
         }
-        Ok(self.settle(card, &draft))
+        require_note(view.card, &note)?;
+        self.save_note(view, caller, &note);
+        let mut card = view.card.clone();
+        card.votes.push(vote);
+        let mut event = Event { scope: granted.map(|_| answer.reach.scope), ..caller.event(Kind::CardVoted) };
+        if !view.panel.is_met_by(&card.voters()) {
+            event.delegations = view.panel.delegations_used_by(person).cloned().collect();
+            return Ok(self.change(card, event, Detail::of_note(&note)));
+        }
+        let card = self.pass(card, view.draft, event, Detail::of_note(&note));
+        if let Some(call) = granted {
+            self.give_grant(
+                caller,
+                &card,
+                Grant::new(&card, call, answer.reach, person, &self.hash_key, self.now),
+            );
+        }
+        Ok(card)
     }
 
-    /// Gives the card a new version with the edited call, and the editor's vote if it fits.
-    fn edit(
+    /// Ends the card unclaimed.
+    fn decline(
         &mut self,
         caller: &Caller,
-        mut card: Card,
-        draft: &mut Draft,
-        (args_json, vote): (&str, Vote),
-        note: &Option<Name>,
-    ) -> Result<Card> {
-        let (policy, key, context) = (self.policy.clone(), self.hash_key.clone(), draft.context.clone());
-        let given = draft.calls.first().map(|call| call.given.clone()).unwrap_or_default();
-        let call = Call::parse(&card.action, args_json, given, &self.limits)?;
-        let (turn, task) = self.turn_of(&policy, &card, &context)?;
-        let case = Case::new(&turn, &call, &key, &self.limits)?;
-        let judgement = self.ladder_again(&turn, &task, &card, Purpose::Call).judge(&case)?;
-        let edited = Shown::new(&case, &judgement);
-        if edited.masked {
-            return Err(Rejection::NotOffered
-                .because("the edited arguments hold a credential, which Sayso does not store"));
-        }
-        require_note(&card, note)?;
-        card.take_on(&judgement);
-        for step in &mut card.steps {
-            (step.charge, step.is_read) = (judgement.charge.clone(), case.facts.is_read());
-        }
-        draft.edited = Some(edited);
-        self.require_unblocked(&card, draft, std::slice::from_ref(&judgement))?;
-        (card.version, card.grantable, card.untallied, card.votes) =
-            (card.version + 1, false, false, Vec::new());
-        card.set_life(card.life, context.expires_in);
-        card.deadline = card.deadline.min(self.now + card.life);
-        let counts = View::new(&policy, &card, draft, self.now).panel.could_vote(&vote.person);
-        if counts && require_note(&card, note).is_ok() {
-            card.votes.push(vote);
-        }
-        self.add_note(draft, caller, note);
-        self.save_draft(card.id, draft);
-        let mut event = caller.event(Kind::CardEdited);
-        self.cite_votes(&mut event, &card, draft);
-        Ok(Card::clone(&self.change(card, event, Detail { note: note.as_deref(), ..detail(&case) })))
-    }
-
-    /// Makes a denied, cancelled or expired card pending again.
-    pub fn reopen(&mut self, caller: &Caller, id: CardId, note_text: &str) -> Result<Arc<Card>> {
-        let (card, draft) = self.card(id)?;
-        let reopened = self.try_reopen(caller, Card::clone(&card), draft, note(note_text)?);
-        reopened.map_err(|error| self.refuse_answer(caller, &card, "reopen", error))
-    }
-
-    fn try_reopen(
-        &mut self,
-        caller: &Caller,
-        mut card: Card,
-        mut draft: Draft,
+        view: &View,
+        (state, kind): (State, Kind),
         note: Option<Name>,
     ) -> Result<Arc<Card>> {
-        let view = View::new(&self.policy, &card, &draft, self.now);
-        if !view.can_reopen() {
-            return Err(closed(&card));
+        let card = view.card;
+        if state == State::Denied && card.kind != card::Kind::Change {
+            let mut task = self.task(card.task, card.task_name.is_some())?;
+            task.refusals.push(self.refusal(card, view.draft));
+            self.save_task(card.task, &task, false);
         }
-        if let Some(other) = self.open.under(card.same).next() {
-            return Err(Rejection::Closed
-                .because(format!("the same call waits on card {}; answer that one", other.id)));
-        }
-        if !caller.person().is_some_and(|person| view.is_reopenable_by(person)) {
-            return Err(not_eligible(caller, &view, "reopen"));
-        }
-        self.make_room(&card.agent)?;
-        match &draft.change {
-            Some(change) => _ = self.prepare(&card, change).map_err(|cause| blocked(&cause))?,
-            None => self.judge_again(&mut card, &mut draft)?,
-        }
-        (card.votes, card.ended_by, card.cause, card.escalated) = Default::default();
-        (card.opened_at, card.untallied) = (self.now, false);
-        card.set_life(self.policy.expires, draft.context.expires_in);
-        card.begin(State::Pending, self.now);
-        self.add_note(&mut draft, caller, &note);
-        self.save_draft(card.id, &draft);
-        Ok(self.change(
-            card,
-            caller.event(Kind::CardReopened),
-            Detail { note: note.as_deref(), ..Detail::default() },
-        ))
-    }
-
-    /// Judges the unclaimed steps of a card that is being reopened, and lifts its refusal.
-    fn judge_again(&mut self, card: &mut Card, draft: &mut Draft) -> Result<()> {
-        let (policy, key, context) = (self.policy.clone(), self.hash_key.clone(), draft.context.clone());
-        let (turn, mut task) = self.turn_of(&policy, card, &context)?;
-        task.refusals.retain(|refusal| refusal.card != card.id);
-        let steps: Vec<(usize, Shown)> = card
-            .unclaimed()
-            .filter_map(|(position, _)| Some((position, draft.current().get(position)?.clone())))
-            .collect();
-        let calls: Vec<Call> = steps.iter().map(|(_, shown)| shown.call()).collect();
-        let case = |(call, (_, shown))| Case::stored(&turn, call, shown, &key, &self.limits);
-        let cases = calls
-            .iter()
-            .zip(steps.iter().map(|(position, shown)| (position, shown)))
-            .map(case)
-            .collect::<Result<Vec<_>>>()?;
-        let purpose = if card.kind == card::Kind::Plan { Purpose::Step } else { Purpose::Call };
-        let judgements = judge_steps(self.ladder_again(&turn, &task, card, purpose), &cases)?;
-        for (((position, _), case), judgement) in steps.iter().zip(&cases).zip(&judgements) {
-            card.take_on(judgement);
-            card.steps[*position].charge = judgement.charge.clone();
-            if judgement.verdict == Verdict::Ask {
-                card.steps[*position].asked = true;
-                draft.current_mut()[*position].renew(case, judgement);
-            }
-        }
-        self.require_unblocked(card, draft, &judgements)?;
-        self.save_task(card.task, &task, true);
-        Ok(())
-    }
-
-    /// The turn in which a card's call was made, as the policy reads it now, and its task.
-    fn turn_of<'a>(
-        &self,
-        policy: &'a crate::policy::Policy,
-        card: &Card,
-        context: &'a crate::call::Context,
-    ) -> Result<(Turn<'a>, Task)> {
-        let agent = card.agent.as_deref().unwrap_or_default();
-        let mut turn =
-            Turn::new(policy, agent, context, &self.hash_key).map_err(|error| blocked(&error.to_string()))?;
-        turn.task = card.task;
-        Ok((turn, self.task(card.task, card.task_name.is_some())?))
-    }
-
-    fn ladder_again<'a>(&'a self, turn: &Turn, task: &'a Task, card: &Card, purpose: Purpose) -> Ladder<'a> {
-        let mut own = Holds::default();
-        card.unclaimed()
-            .filter(|_| card.state.is_open())
-            .for_each(|(_, step)| own.add(&step.charge, card.tally()));
-        Ladder { own, ..self.ladder(turn, task, purpose) }
-    }
-
-    fn require_unblocked(&self, card: &Card, draft: &Draft, judgements: &[Judgement]) -> Result<()> {
-        if let Some(denied) = judgements.iter().find(|judgement| judgement.verdict == Verdict::Deny) {
-            let causes: Vec<_> =
-                denied.reasons().iter().map(|reason| format!("{} ({reason})", reason.meaning())).collect();
-            return Err(blocked(&causes.join("; and ")));
-        }
-        match self.impossible_route(card, draft) {
-            Some(route) => {
-                Err(blocked(&format!("too few people could meet the route `{route}` (no_approver)")))
-            }
-            None => Ok(()),
-        }
+        self.save_note(view, caller, &note);
+        Ok(self.end(card.clone(), state, caller.event(kind), Detail::of_note(&note)))
     }
 
     /// What denying the card refuses: both versions of a call, or the steps of a plan that are not reads.
@@ -326,25 +160,28 @@ impl Tenant {
         }
     }
 
-    /// Adds a note that comes with the next event. Whether there was one.
-    fn add_note(&self, draft: &mut Draft, caller: &Caller, note: &Option<Name>) -> bool {
-        let note = note.clone().map(|text| Note {
-            person: caller.person().cloned(),
-            text,
-            at: self.now,
-            seq: self.seq + 1,
-        });
-        note.map(|note| draft.notes.push(note)).is_some()
+    /// Adds a note that comes with the next event.
+    pub(super) fn add_note(&self, draft: &mut Draft, caller: &Caller, note: &Option<Name>) {
+        let (person, at, seq) = (caller.person().cloned(), self.now, self.seq + 1);
+        draft.notes.extend(note.clone().map(|text| Note { person, text, at, seq }));
+    }
+
+    fn save_note(&mut self, view: &View, caller: &Caller, note: &Option<Name>) {
+        if note.is_some() {
+            let mut draft = view.draft.clone();
+            self.add_note(&mut draft, caller, note);
+            self.save_draft(view.card.id, &draft);
+        }
     }
 }
 
 /// The note as it is stored, unless it is blank.
-fn note(text: &str) -> Result<Option<Name>> {
+pub(super) fn note(text: &str) -> Result<Option<Name>> {
     within(text.len(), TEXT_BYTES_MAX, "bytes in a note")?;
     Ok(Some(text.trim()).filter(|text| !text.is_empty()).map(masked))
 }
 
-fn require_note(card: &Card, note: &Option<Name>) -> Result<()> {
+pub(super) fn require_note(card: &Card, note: &Option<Name>) -> Result<()> {
     match card.routing.routes().find(|route| route.note_required && note.is_none()) {
         Some(route) => Err(Rejection::NoteRequired
             .because(format!("the route `{}` needs a note with each approval", route.name))),
@@ -353,7 +190,7 @@ fn require_note(card: &Card, note: &Option<Name>) -> Result<()> {
 }
 
 /// Says who decided.
-fn closed(card: &Card) -> Error {
+pub(super) fn closed(card: &Card) -> Error {
     let (id, state, voters) = (card.id, card.state, card.voters().join(" and "));
     Rejection::Closed.because(match (state, &card.ended_by) {
         (State::Expired, _) => format!("card {id} expired at {}; reopen it to answer", card.deadline),
@@ -366,7 +203,7 @@ fn closed(card: &Card) -> Error {
 }
 
 /// Names who can approve only to somebody who may see the card.
-fn not_eligible(caller: &Caller, view: &View, answer: &str) -> Error {
+pub(super) fn not_eligible(caller: &Caller, view: &View, answer: &str) -> Error {
     let mut message = format!(
         "{} may not {answer} card {}",
         caller.person().map_or("an agent", Name::as_str),
@@ -380,6 +217,6 @@ fn not_eligible(caller: &Caller, view: &View, answer: &str) -> Error {
     Rejection::NotEligible.because(message)
 }
 
-fn blocked(cause: &str) -> Error {
+pub(super) fn blocked(cause: &str) -> Error {
     Rejection::Blocked.because(format!("the call would now be denied, because {cause}"))
 }

@@ -197,6 +197,11 @@ impl Tenant {
         }
     }
 
+    /// Whether `frozen`, the one block that applies to a change, holds for its card.
+    pub(super) fn is_frozen_out(&self, card: &Card) -> bool {
+        self.bar_to_changes(card.agent.as_ref(), &card.requester) == Some(Reason::Frozen)
+    }
+
     fn digest_of(&self, change: &Change, requester: &str) -> Digest {
         let hasher = self.hash_key.hash("change").text(requester);
         match change {
@@ -298,7 +303,7 @@ impl Tenant {
 
     /// A card's change against today's policy, or why it can no longer be made.
     pub(super) fn prepare(&self, card: &Card, change: &Proposal) -> std::result::Result<Prepared, String> {
-        if self.bar_to_changes(card.agent.as_ref(), &card.requester) == Some(Reason::Frozen) {
+        if self.is_frozen_out(card) {
             return Err(Reason::Frozen.meaning().to_owned());
         }
         let new = policy::reapply(&self.policy.document, &change.differences)

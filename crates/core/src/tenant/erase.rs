@@ -5,7 +5,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::check::task_key;
+use super::tally::task_key;
 use super::{Actor, Caller, Tenant};
 use crate::call::Attempt;
 use crate::card::{Card, CardId};

@@ -1,7 +1,6 @@
 //! Shows how calls would be judged, with the same ladder, and changes nothing.
 
 use super::Tenant;
-use super::check::is_observed;
 use crate::call::{Call, Context, Given, names_action};
 use crate::card::Kind;
 use crate::case::Case;
@@ -97,7 +96,7 @@ impl Tenant {
             routes = card.routing.needs.iter().map(|need| (need.clone(), seats(need))).collect();
             approvers = panel.approvers(&[]);
             let instead = match () {
-                () if is_observed(turn, &reasons, self.now) => Some((Verdict::Allow, Reason::Observed)),
+                () if turn.observes(&reasons, self.now) => Some((Verdict::Allow, Reason::Observed)),
                 () if turn.context.unattended => Some((Verdict::Deny, Reason::CannotWait)),
                 () => panel.impossible().map(|_| (Verdict::Deny, Reason::NoApprover)),
             };

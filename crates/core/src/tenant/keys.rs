@@ -79,7 +79,9 @@ impl Tenant {
                     .because("a platform key names one of the tenant's people in `sayso-person`"));
             }
             (_, Some(_)) => {
-                return Err(Rejection::Invalid.because("only a platform key names a person in `sayso-person`"));
+                return Err(
+                    Rejection::Invalid.because("only a platform key names a person in `sayso-person`")
+                );
             }
         };
         Ok(Caller { actor, key: Some(key.id.clone()), platform: key.holder == Holder::Platform })

@@ -8,7 +8,8 @@ use crate::{Error, Limits, Result};
 
 pub struct Memory {
     tenant: Tenant,
-    records: BTreeMap<RecordKey, Vec<u8>>,
+    /// Each with when it expires.
+    records: BTreeMap<RecordKey, (Vec<u8>, Option<Time>)>,
     pub log: Vec<Logged>,
 }
 
@@ -27,17 +28,19 @@ impl Memory {
         self.log.extend(batch.events);
         for write in batch.writes {
             match write.value {
-                Some(value) => self.records.insert(write.key, value),
+                Some(value) => self.records.insert(write.key, (value, write.expires_at)),
                 None => self.records.remove(&write.key),
             };
         }
         result
     }
 
-    /// Forgets all but what was stored, as a restart does.
+    /// Forgets all but what was stored and has not expired, as a restart may.
     pub fn reload(&mut self) -> Result<()> {
+        let now = self.tenant.now();
+        self.records.retain(|_, (_, end)| end.is_none_or(|end| now < end));
         let resident = self.records.iter().take_while(|(key, _)| key.is_resident());
-        let resident: Vec<_> = resident.map(|(key, value)| (*key, value)).collect();
+        let resident: Vec<_> = resident.map(|(key, (value, _))| (*key, value)).collect();
         let (seq, at) = self.log.last().map(|last| (last.event.seq, last.event.at)).unwrap_or_default();
         self.tenant = Tenant::load(setup(seq), seq, at, &resident)?;
         Ok(())
@@ -47,7 +50,9 @@ impl Memory {
         loop {
             match step(&mut self.tenant) {
                 Err(Error::Missing(keys)) => {
-                    keys.into_iter().for_each(|key| self.tenant.supply(key, self.records.get(&key).cloned()));
+                    for key in keys {
+                        self.tenant.supply(key, self.records.get(&key).map(|(value, _)| value.clone()));
+                    }
                 }
                 result => return result,
             }

@@ -10,7 +10,7 @@ use crate::Name;
 use crate::card::{Card, CardId, Kind};
 use crate::digest::Digest;
 use crate::ledger::Holds;
-use crate::time::Time;
+use crate::time::{HOUR, Time};
 
 #[derive(Default)]
 pub struct OpenCards {
@@ -18,6 +18,8 @@ pub struct OpenCards {
     /// Under each digest that joins the card, and under its task's.
     by_digest: BTreeSet<(Digest, CardId)>,
     by_timer: BTreeSet<(Time, CardId)>,
+    /// The cards with no task that still count among the calls of the last hour, by when they cease to.
+    by_hour_end: BTreeSet<(Time, CardId)>,
     /// How many each agent has; those that people proposed count under `None`.
     counts: HashMap<Option<Name>, usize>,
     pub held: Holds,
@@ -56,6 +58,7 @@ impl OpenCards {
         self.by_digest.extend(digests(&card).map(|digest| (digest, card.id)));
         self.by_timer.insert((card.next_timer(), card.id));
         *self.counts.entry(card.agent.clone()).or_default() += 1;
+        self.by_hour_end.extend(card.task_name.is_none().then(|| hour_end(&card)));
         card.unclaimed().for_each(|(_, step)| self.held.add(&step.charge, card.tally()));
         self.by_id.insert(card.id, card);
     }
@@ -66,9 +69,39 @@ impl OpenCards {
         digests(&card).for_each(|digest| _ = self.by_digest.remove(&(digest, id)));
         self.by_timer.remove(&(card.next_timer(), id));
         self.counts.entry(card.agent.clone()).and_modify(|count| *count -= 1);
-        card.unclaimed().for_each(|(_, step)| self.held.remove(&step.charge, card.tally()));
+        let tally = self.tally_of(&card);
+        card.unclaimed().for_each(|(_, step)| self.held.remove(&step.charge, tally));
+        self.by_hour_end.remove(&hour_end(&card));
         true
     }
+
+    /// Takes the cards with no task that opened an hour ago out of their tally. They still hold budgets.
+    pub fn age(&mut self, now: Time) {
+        for (_, id) in self.by_hour_end.extract_if(..=(now, CardId(u64::MAX)), |_| true) {
+            let Some(card) = self.by_id.get(&id) else { continue };
+            for (_, step) in card.unclaimed() {
+                self.held.remove(&step.charge, card.tally());
+                self.held.add(&step.charge, None);
+            }
+        }
+    }
+
+    /// One card's share of what is held.
+    pub fn held_by(&self, id: CardId) -> Holds {
+        let mut held = Holds::default();
+        if let Some(card) = self.get(id) {
+            card.unclaimed().for_each(|(_, step)| held.add(&step.charge, self.tally_of(card)));
+        }
+        held
+    }
+
+    fn tally_of(&self, card: &Card) -> Option<Digest> {
+        card.tally().filter(|_| card.task_name.is_some() || self.by_hour_end.contains(&hour_end(card)))
+    }
+}
+
+fn hour_end(card: &Card) -> (Time, CardId) {
+    (card.opened_at + HOUR, card.id)
 }
 
 fn digests(card: &Card) -> impl Iterator<Item = Digest> {

@@ -1,6 +1,6 @@
 //! Judges a list of calls together.
 
-use super::check::Request;
+use super::request::Request;
 use super::{Caller, Reply, Tenant};
 use crate::call::{Attempt, Call, Context, invalid};
 use crate::card::{Kind, State};

@@ -45,6 +45,12 @@ impl Reply {
         Reply { card: Some(card.id), notes, ..Reply::new(Verdict::Ask, card.reasons.clone()) }
     }
 
+    /// It keeps the reasons for which it would have asked.
+    pub(super) fn cannot_wait(mut reasons: Vec<Reason>) -> Reply {
+        reasons.insert(0, Reason::CannotWait);
+        Reply::new(Verdict::Deny, reasons)
+    }
+
     /// For a call whose card ended unclaimed.
     pub(super) fn ended(card: &Card, draft: &Draft, reason: Reason) -> Reply {
         let notes = ending_notes(card, draft);

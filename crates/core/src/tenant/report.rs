@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::check::task_key;
+use super::tally::task_key;
 use super::{Caller, Tenant};
 use crate::call::{Attempt, Context, Outcome, invalid, masked};
 use crate::card::{Card, CardId, State};
@@ -27,8 +27,7 @@ impl Tenant {
                 .because("no call was allowed with this id and attempt, or it is no longer remembered")
         };
         let mut slot = self.allowed_slot(&ticket)?.ok_or_else(unknown)?;
-        let (card, allowed) =
-            slot.run.as_mut().and_then(|run| Some((run.card, run.allowed.as_mut()?))).ok_or_else(unknown)?;
+        let allowed = slot.run.as_mut().and_then(|run| run.allowed.as_mut()).ok_or_else(unknown)?;
         match allowed.outcome {
             Some(reported) if reported == outcome => return Ok(()),
             Some(reported) => {
@@ -38,7 +37,7 @@ impl Tenant {
             }
             None => {}
         }
-        let card = card.map(|id| self.card(id)).transpose()?;
+        let card = allowed.card.map(|id| self.card(id)).transpose()?;
         if outcome == Outcome::Failed {
             let mut task = self.task(allowed.task, allowed.task_name.is_some())?;
             allowed
@@ -97,13 +96,6 @@ impl Tenant {
         context.validate(&self.limits)?;
         let policy = self.policy.clone();
         let turn = Turn::new(&policy, caller.as_agent()?, &context, &self.hash_key)?;
-        if turn.is_frozen() {
-            return Err(self.refuse(
-                caller,
-                "EndTask",
-                "a frozen agent cannot end a task, which would lift its refusals",
-            ));
-        }
         self.records.delete(task_key(turn.task));
         let event = Event {
             agent: Some(turn.agent_name.clone()),

@@ -30,6 +30,7 @@ pub struct Run {
     reused_until: Option<Time>,
     /// The card that it opened or joined.
     pub card: Option<CardId>,
+    /// Its last allow, which can still be reported once the id waits on a new card.
     pub allowed: Option<Allowed>,
 }
 
@@ -40,7 +41,8 @@ pub struct Allowed {
     pub seq: u64,
     pub reasons: Vec<Reason>,
     pub is_read: bool,
-    /// Which step of the card it claimed.
+    /// The card that it claimed, and which of its steps.
+    pub card: Option<CardId>,
     pub step: usize,
     pub action: Name,
     pub requester: Name,
@@ -150,6 +152,7 @@ impl Tenant {
         if allowed.is_some() && (slot.first.is_some() || reused_until.is_some()) {
             self.records.put(RecordKey::new(Shelf::Attempt, ticket.attempt_digest), &slot.same, Some(until));
         }
+        let allowed = allowed.or(slot.run.and_then(|run| run.allowed));
         self.save_run(slot.key, &Run { same: slot.same, until, reused_until, card, allowed });
         if let Some(first) = slot.first {
             let reused_until = first.reused_until.max(Some(until));
@@ -170,6 +173,11 @@ impl Tenant {
 }
 
 impl Run {
+    /// Its allow, unless the id has since gone on to another card.
+    pub fn allowed_now(&self) -> Option<&Allowed> {
+        self.allowed.as_ref().filter(|allowed| allowed.card == self.card)
+    }
+
     fn kept_until(&self) -> Time {
         self.until.max(self.reused_until.unwrap_or_default())
     }

@@ -29,6 +29,7 @@ impl Tenant {
             } else {
                 self.now = self.now.max(now);
                 self.drop_expired_grants();
+                self.open.age(self.now);
                 return Ok(());
             }
         }
@@ -139,11 +140,10 @@ impl Tenant {
 
     /// An approved card ends `first_use` for its agent and its connectors.
     fn note_use(&mut self, card: &Card, draft: &Draft) {
-        let declared =
-            draft.current().iter().filter(|call| self.policy.actions.contains_key(&call.facts.action));
+        let connectors = draft.current().iter().map(|call| connector(&call.facts.action).into());
         let used = self.head.used.entry(card.agent.clone().unwrap_or_default()).or_default();
         let before = used.len();
-        *used = distinct(used.drain(..).chain(declared.map(|call| connector(&call.facts.action).into())));
+        *used = distinct(used.drain(..).chain(connectors));
         if used.len() > before {
             self.save_head();
         }
