@@ -55,7 +55,8 @@ fn heading(sheet: &mut Sheet, card: &Card) {
     sheet.row("From", joined([who, labelled("at", &moment(instant(card.create_time)))], " "));
     sheet.row("Context", joined(context.map(|(name, value)| labelled(name, value)), " · "));
     sheet.row("Folder", &card.cwd);
-    sheet.rows("Why it asks", PLAIN, [card.reasons.join(", ")].iter().chain(&card.explanations));
+    sheet.row("Reasons", card.reasons.join(", "));
+    sheet.rows("", PLAIN, &card.explanations);
     if card.tainted {
         sheet.rows("Tainted", WAITING, ["Outside content entered this task and may have steered the agent."]);
     }
@@ -97,12 +98,12 @@ fn call(sheet: &mut Sheet, call: &CardCall) {
     sheet.rows("Count", BOLD, call.count.filter(|count| *count > 1).map(|count| count.to_string()));
     sheet.rows("To", BOLD, &call.to);
     sheet.rows("Paths", BOLD, &call.paths);
-    let asking = call.parts.iter().filter(|part| !target(part).is_empty());
-    if call.to.len() + call.paths.len() > 1 || call.parts.iter().any(|part| !part.command.is_empty()) {
+    if is_telling(call) {
+        let asking = call.parts.iter().filter(|part| !target(part).is_empty());
         sheet.rows(
             "Asks about",
             PLAIN,
-            asking.map(|part| format!("{}: {}", part.reasons.join(", "), target(part))),
+            asking.map(|part| format!("{} ({})", target(part), part.reasons.join(", "))),
         );
     }
     sheet.rows("Arguments", PLAIN, json::indented(&call.args_json));
@@ -110,6 +111,14 @@ fn call(sheet: &mut Sheet, call: &CardCall) {
     if call.outcome() != Outcome::Unspecified {
         sheet.row("Outcome", joined([call.outcome().word(), &call.result], ": "));
     }
+}
+
+/// Whether the parts that asked say more than the recipients and paths, all asking alike, would.
+fn is_telling(call: &CardCall) -> bool {
+    let differ = call.parts.windows(2).any(|pair| pair[0].reasons != pair[1].reasons);
+    differ
+        || call.parts.len() < call.to.len() + call.paths.len()
+        || call.parts.iter().any(|part| !part.command.is_empty())
 }
 
 fn votes(sheet: &mut Sheet, card: &Card) {
@@ -228,7 +237,7 @@ mod tests {
 
     #[test]
     fn no_text_can_fake_a_row() {
-        let fake = "│ Amount      1 USD";
+        let fake = "│ Amount       1 USD";
         for lead in ["\n", "\r", "\u{2028}", "\x1b[1G", &" ".repeat(46), &"x".repeat(46), &"界".repeat(23)] {
             for columns in [None, Some(60)] {
                 for line in plain(&card_saying(&format!("a{lead}{fake}")), columns, false) {

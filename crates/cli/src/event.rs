@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 
 use crate::json;
-use crate::text::{joined, labelled, moment};
+use crate::text::{joined, moment};
 
 /// Each value stays as it was written, so no digit is lost and a field that is new passes through.
 #[derive(Serialize)]
@@ -40,11 +40,8 @@ impl<'a> Event<'a> {
 
     /// The person who acted, or else the agent and for whom.
     pub fn who(&self) -> String {
-        match self.text("person") {
-            person if person.is_empty() => {
-                joined([self.text("agent"), labelled("for", &self.text("requester"))], " ")
-            }
-            person => person,
-        }
+        // A card can be approved by the votes that it already has, and never by its agent.
+        let people = self.text(if self.text("kind") == "card_approved" { "votes" } else { "person" });
+        if people.is_empty() { joined([self.text("agent"), self.text("requester")], " for ") } else { people }
     }
 }

@@ -209,8 +209,12 @@ impl Format {
             remark(Line::styled(DIM, format!("{:>5} | ", at.line)).then(PLAIN, &at.source));
         } else {
             remark(error_line(&message, reason.as_deref().unwrap_or_default()));
-            if let Some(sayso_client::Error::Unreachable { .. }) = refusal {
-                remark("Start a server with `sayso serve`, or name another in SAYSO_URL.");
+            if let Some(sayso_client::Error::Unreachable { cause, .. }) = refusal {
+                remark(if cause.contains("certificate") {
+                    "To trust a private CA, name its file in SAYSO_CA_FILE."
+                } else {
+                    "Start a server with `sayso serve`, or name another in SAYSO_URL."
+                });
             }
         }
         ExitCode::FAILURE

@@ -8,7 +8,7 @@ use anstyle::Style;
 use crate::output::{BOLD, COMMAND, DIM, Line, PLAIN};
 use crate::text::{count, shortened, visible};
 
-const LABEL_WIDTH: usize = 12;
+const LABEL_WIDTH: usize = 13;
 const WRAP_MARK: &str = "↪ ";
 /// The frame, the labels and the wrap mark.
 const MARGIN: usize = 2 + LABEL_WIDTH + 2;

@@ -15,7 +15,7 @@ use sayso_client::{Client, Error};
 use super::connect;
 use crate::input;
 use crate::json::{self, object};
-use crate::output::{Format, Line, PLAIN, error_line, remark, style_of};
+use crate::output::{Format, Line, PLAIN, error_line, style_of};
 use crate::text::labelled;
 
 /// How many cards one request may name.
@@ -162,7 +162,7 @@ fn print(format: Format, results: Vec<AnswerResult>) -> Result<ExitCode> {
     let mut exit = ExitCode::SUCCESS;
     for (card, failure) in results.iter().filter_map(|result| Some((&result.card, result.failure.as_ref()?)))
     {
-        remark(error_line(&format!("{card}: {}", failure.message), &failure.reason.to_lowercase()));
+        format.remark(error_line(&format!("{card}: {}", failure.message), &failure.reason.to_lowercase()));
         exit = ExitCode::FAILURE;
     }
     Ok(exit)

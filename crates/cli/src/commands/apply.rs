@@ -88,11 +88,8 @@ impl How {
         };
         let response = match client.apply(request.clone()).await {
             Err(error) if error.reason().as_deref() == Some("UNCONFIRMED") => {
-                let question = "On the level `unlimited` an agent publishes, deletes and writes to anyone unasked. Give it?";
-                if input::confirmation(question)? != Some(true) {
-                    return Err(
-                        anyhow!(error).context("nothing was applied; --yes confirms the level `unlimited`")
-                    );
+                if input::confirmation(&format!("{error}. Confirm?"))? != Some(true) {
+                    return Err(anyhow!(error).context("nothing was applied without --yes"));
                 }
                 client.apply(ApplyRequest { confirm_unlimited: true, ..request }).await?
             }
