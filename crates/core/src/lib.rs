@@ -22,6 +22,8 @@ pub mod money;
 pub mod panel;
 pub mod path;
 pub mod policy;
+#[cfg(test)]
+mod properties;
 mod reason;
 pub mod recipient;
 pub mod routing;

@@ -1,3 +1,4 @@
-//! The core from outside: the contract's scenarios, their runner, and seeded properties.
+//! The core from outside: the contract's scenarios, and their runner.
 
+mod runner;
 mod scenarios;
