@@ -1,4 +1,4 @@
-//! Copies a SQLite store, which another process may be serving, into one file.
+//! Copies a SQLite store, which another process may be serving, into one file, and knows a backup again.
 
 use std::fs::{self, File};
 use std::path::Path;
@@ -7,6 +7,30 @@ use crate::database::{Database, sqlite_path};
 use crate::files::{beside, create, existing, journal_of};
 use crate::sql::{Pool, Target, values};
 use crate::{Error, Result, Store};
+
+/// The setting that says where the data was last served.
+const PLACE: &str = "place";
+
+impl Store {
+    /// Whether the data came from [`backup`] or from a PostgreSQL dump, and has not been adopted since.
+    /// Files that were copied by other means cannot be told from the original.
+    pub async fn is_backup(&self) -> Result<bool> {
+        let here = self.place().await?;
+        Ok(self.set_setting_once(PLACE, here.as_bytes()).await? != here)
+    }
+
+    /// Makes the data this store's own.
+    pub async fn adopt(&self) -> Result<()> {
+        self.set_setting(PLACE, self.place().await?.as_bytes()).await
+    }
+
+    /// Loading a dump gives tables new object ids, while replication and `pg_upgrade` keep them.
+    async fn place(&self) -> Result<String> {
+        let select = "SELECT {'sqlite'|'settings'::regclass::oid::text}";
+        let row = self.node().database.reader.first(select, []).await?;
+        row.ok_or(Error::Damaged("a query gave no row"))?.get(0)
+    }
+}
 
 /// Writes a new file at `to` with everything that was acknowledged before the call. `from` is a
 /// path or a `sqlite:` URL. On failure nothing is left at `to`.
@@ -35,7 +59,9 @@ async fn assemble(from: &Path, copy: &Path, to: &Path) -> Result<()> {
         Error::Journal { problem, .. } => Error::Journal { path: journal_of(from), problem },
         other => other,
     })?;
-    Store::start(database).close().await?;
+    let store = Store::start(database);
+    store.set_setting(PLACE, b"backup").await?;
+    store.close().await?;
 
     let sync = |path| File::open(path).and_then(|file| file.sync_all()).map_err(Error::file(path));
     sync(copy)?;

@@ -61,7 +61,7 @@ impl Database {
         })?;
         let pool =
             |size| Pool::new(Target::Postgres(Box::new(options.clone().disable_statement_logging())), size);
-        Database { journal: pool(2), writer: pool(2), getter: pool(1), reader: pool(4), files: None }
+        Database { journal: pool(3), writer: pool(2), getter: pool(1), reader: pool(4), files: None }
             .prepared()
             .await
     }

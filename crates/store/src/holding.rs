@@ -10,6 +10,7 @@ use bytes::Bytes;
 use tokio::sync::SetOnce;
 
 use crate::memtable::{Memtable, Unfolded, Usage, check_order};
+use crate::shards::is_unfenced;
 use crate::sql::lock;
 use crate::{Batch, Epoch, Error, Result, Shard, TenantId, codec};
 
@@ -180,7 +181,7 @@ impl Holding {
         state.dropped = 0;
         while !row.is_empty() {
             let (position, tenant, batch) = codec::get_batch(&mut row)?;
-            if position > state.position + 1 && !cfg!(feature = "unfenced") {
+            if position > state.position + 1 && !is_unfenced() {
                 return Err(Error::Damaged("the journal does not continue from the tables"));
             }
             if position > state.position {

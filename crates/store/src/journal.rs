@@ -14,7 +14,7 @@ use tokio::sync::{mpsc, oneshot};
 
 use crate::database::Database;
 use crate::holding::{Cut, Frozen, Holding};
-use crate::shards::{SAME_EPOCH, depose_unless};
+use crate::shards::{depose_unless, same_epoch};
 use crate::sql::values;
 use crate::store::Node;
 use crate::{Batch, Lease, Result, SHARDS, TenantId};
@@ -107,15 +107,28 @@ async fn commit(database: &Database, cuts: &mut [(Cut, Arc<Holding>)]) -> Result
     }
     // Taking a lock is itself a write, so a check alone takes none.
     let locked = if writes { "ORDER BY s.shard FOR SHARE OF s" } else { "" };
+    let same_epoch = same_epoch();
     let append = format!(
         "WITH v(shard, epoch, position, batches) AS ({{rows}}),
-              held AS (SELECT v.* FROM v JOIN shards s ON s.shard {{=v.shard}} AND {SAME_EPOCH} {locked}),
+              held AS (SELECT v.* FROM v JOIN shards s ON s.shard {{=v.shard}} AND {same_epoch} {locked}),
               appended AS (INSERT INTO journal SELECT shard, position, batches FROM held WHERE length(batches) > 0)
          SELECT shard FROM held"
     );
     let rows =
         live.map(|(cut, holding)| values![holding.shard, holding.epoch, cut.position, take(&mut cut.row)]);
-    let held = database.journal.bulk(&append, rows.collect()).await?;
+    let appending = database.journal.bulk(&append, rows.collect());
+    let holdings: Vec<_> = cuts.iter().map(|(_, holding)| holding).collect();
+    // Once every holding is dead the answer no longer matters, and it may never come.
+    let abandoned = async {
+        for holding in holdings {
+            holding.dead().await;
+        }
+    };
+    let held = tokio::select! {
+        biased;
+        held = appending => held?,
+        () = abandoned => return Ok(()),
+    };
     depose_unless(&held, cuts.iter().map(|(_, holding)| holding)).map(drop)
 }
 

@@ -3,15 +3,25 @@
 //! Every statement that locks rows of `shards` locks them in order, so none can deadlock.
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
+use crate::database::Database;
 use crate::holding::Holding;
 use crate::sql::{Row, Session, lock, values};
 use crate::store::Node;
 use crate::{Epoch, Error, Result, SHARDS, Shard, Store, journal};
 
+/// Whether `SAYSO_TEST_UNFENCED` has turned the fence off, so that the fault test can show its checker
+/// failing. Only a debug build has the switch.
+pub fn is_unfenced() -> bool {
+    static IS_SET: LazyLock<bool> = LazyLock::new(|| std::env::var_os("SAYSO_TEST_UNFENCED").is_some());
+    cfg!(debug_assertions) && *IS_SET
+}
+
 /// The fence: the shard's row `s` still has the epoch that the writer `v` took it under.
-pub const SAME_EPOCH: &str = if cfg!(feature = "unfenced") { "true" } else { "s.epoch = v.epoch" };
+pub fn same_epoch() -> &'static str {
+    if is_unfenced() { "true" } else { "s.epoch = v.epoch" }
+}
 
 /// The right to read and write one shard's tenants, until it is released, a write fails, or the
 /// shard is taken again. Every method of a dead lease fails, with the cause.
@@ -40,6 +50,18 @@ impl Lease {
         self.holding.dead().await;
     }
 
+    /// Ends the lease without waiting for its next commit, if its shard has been seen at a later epoch.
+    pub fn end_if_before(&self, epoch: Epoch) {
+        if self.epoch() < epoch && !is_unfenced() {
+            self.holding.kill(Error::Fenced(self.shard()));
+        }
+    }
+
+    /// Ends the lease without a word to the database, which has gone silent.
+    pub fn abandon(&self) {
+        self.holding.kill(Error::Database("it does not answer".into()));
+    }
+
     pub(crate) fn node(&self) -> &Arc<Node> {
         self.store.node()
     }
@@ -63,11 +85,21 @@ impl Store {
     /// Returns one lease a shard, in shard order. One is already dead if another node took its shard
     /// in the meantime.
     pub async fn take(&self, shards: &[Shard], address: &str) -> Result<Vec<Lease>> {
+        self.take_from(shards, address, Whom::Anyone).await
+    }
+
+    /// As [`Store::take`], but leaves out the shards whose holder is no longer `address`.
+    pub async fn retake(&self, shards: &[Shard], address: &str) -> Result<Vec<Lease>> {
+        self.take_from(shards, address, Whom::Oneself).await
+    }
+
+    async fn take_from(&self, shards: &[Shard], address: &str, whom: Whom) -> Result<Vec<Lease>> {
         if let Some(shard) = shards.iter().find(|shard| **shard >= SHARDS) {
             return Err(Error::Invalid(format!("there is no shard {shard}; the last is {}", SHARDS - 1)));
         }
         let (shards, address) = (shards.to_vec(), address.to_owned());
-        let holdings = self.node().in_turn(|node| async move { node.take(shards, &address).await }).await?;
+        let holdings =
+            self.node().in_turn(|node| async move { node.take(shards, &address, whom).await }).await?;
         Ok(holdings.into_iter().map(|holding| Lease { store: self.clone(), holding }).collect())
     }
 
@@ -82,14 +114,23 @@ impl Store {
     /// released it.
     pub async fn holders(&self) -> Result<Vec<(Shard, Epoch, Option<String>)>> {
         let select = "SELECT shard, epoch, address FROM shards ORDER BY shard";
-        let rows = self.node().database.reader.query(select, []).await?;
+        let Database { reader, journal, .. } = &self.node().database;
+        // A node judges PostgreSQL by this answer, so it must not queue behind readers.
+        let rows = if self.is_sqlite() { reader } else { journal }.query(select, []).await?;
         rows.iter().map(|row| Ok((row.shard(0)?, row.number(1)?, row.get(2)?))).collect()
     }
 }
 
+/// Whom shards may be taken from.
+#[derive(Clone, Copy, PartialEq)]
+enum Whom {
+    Anyone,
+    Oneself,
+}
+
 /// The caller of each of these has the turn.
 impl Node {
-    pub async fn take(&self, mut shards: Vec<Shard>, address: &str) -> Result<Vec<Arc<Holding>>> {
+    async fn take(&self, mut shards: Vec<Shard>, address: &str, whom: Whom) -> Result<Vec<Arc<Holding>>> {
         shards.sort_unstable();
         shards.dedup();
         let earlier: Vec<_> =
@@ -97,15 +138,22 @@ impl Node {
         earlier.iter().for_each(|holding| holding.kill(Error::Fenced(holding.shard)));
         self.settle(&earlier).await;
 
-        let raise = "WITH v(shard, address) AS ({rows}),
-                          locked AS (SELECT v.* FROM v CROSS JOIN shards s WHERE s.shard {=v.shard}
+        let raise = "WITH v(shard, address, from_anyone) AS ({rows}),
+                          locked AS (SELECT v.* FROM v CROSS JOIN shards s
+                                     WHERE s.shard {=v.shard} AND (v.from_anyone = 1 OR s.address = v.address)
                                      {|ORDER BY s.shard FOR UPDATE OF s})
                      UPDATE shards SET epoch = epoch + 1, address = locked.address
                      FROM locked WHERE shards.shard {=locked.shard} RETURNING {|shards.}shard, epoch";
         let raised = self
             .database
             .writer
-            .bulk(raise, shards.iter().map(|shard| values![*shard, address]).collect())
+            .bulk(
+                raise,
+                shards
+                    .iter()
+                    .map(|shard| values![*shard, address, i64::from(whom == Whom::Anyone)])
+                    .collect(),
+            )
             .await?;
         // Only now is an earlier holder's fold over.
         let folds = self.database.writer.query("SELECT position FROM folds ORDER BY shard", []).await?;
@@ -152,7 +200,7 @@ impl Node {
         if shards.is_empty() {
             return Ok(());
         }
-        self.release(&self.take(shards, "").await?).await
+        self.release(&self.take(shards, "", Whom::Anyone).await?).await
     }
 
     /// Starts a transaction during which nobody can take these shards. If somebody already has, kills
@@ -160,9 +208,10 @@ impl Node {
     pub async fn begin_fenced(&self, holdings: &[Arc<Holding>]) -> Result<Option<Session<'_>>> {
         let mut session = self.database.writer.session().await?;
         session.begin().await?;
+        let same_epoch = same_epoch();
         let check = format!(
             "WITH v(shard, epoch) AS ({{rows}})
-             SELECT s.shard FROM v CROSS JOIN shards s WHERE s.shard {{=v.shard}} AND {SAME_EPOCH}
+             SELECT s.shard FROM v CROSS JOIN shards s WHERE s.shard {{=v.shard}} AND {same_epoch}
              {{|ORDER BY s.shard FOR SHARE OF s}}"
         );
         let held = session
