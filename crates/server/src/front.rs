@@ -16,6 +16,7 @@ use tonic_web::GrpcWebLayer;
 use tower::{Layer, ServiceExt};
 
 use crate::Error;
+use crate::cluster::{HELLO_PATH, Routed, Router};
 use crate::node::Node;
 use crate::services::Services;
 use crate::session::bearer;
@@ -24,10 +25,16 @@ pub struct Front {
     /// Apart from the rest, which saves its calls the router.
     gate: GateServiceServer<Services>,
     routes: Routes,
+    /// `None` on a node that is alone.
+    router: Option<Arc<Router>>,
 }
 
 impl Front {
-    pub fn new(node: &Arc<Node>, health: HealthReporter) -> Result<Arc<Front>, Error> {
+    pub fn new(
+        node: &Arc<Node>,
+        router: Option<Arc<Router>>,
+        health: HealthReporter,
+    ) -> Result<Arc<Front>, Error> {
         let (services, bytes) = (Services(node.clone()), node.settings.limits.request_bytes());
         let reflection = || {
             tonic_reflection::server::Builder::configure()
@@ -47,6 +54,7 @@ impl Front {
         Ok(Arc::new(Front {
             gate: GateServiceServer::new(services).max_decoding_message_size(bytes),
             routes: routes.prepare(),
+            router,
         }))
     }
 
@@ -60,12 +68,32 @@ impl Front {
     }
 
     async fn grpc(self: Arc<Self>, request: Request<Body>) -> Result<Response<Body>, Infallible> {
-        let service = request.uri().path().strip_prefix("/sayso.v1.");
-        // A request with no key is turned away before its body is read.
-        if let Some(Err(status)) = service.map(|_| bearer(request.headers())) {
-            return Ok(status.into_http());
+        let path = request.uri().path();
+        if !path.starts_with("/sayso.v1.") {
+            return match &self.router {
+                Some(router) if path == HELLO_PATH => Ok(router.hello(request.headers())),
+                _ => self.routes.clone().oneshot(request).await,
+            };
         }
-        if service.is_some_and(|service| service.starts_with("GateService/")) {
+        // A request with no key is turned away before its body is read.
+        let realm = match bearer(request.headers()) {
+            Ok((realm, _)) => realm,
+            Err(status) => return Ok(status.into_http()),
+        };
+        let (request, _entry) = match self
+            .router
+            .as_ref()
+            .map(|router| (router, router.enter_directly(realm, request.headers())))
+        {
+            None => (request, None),
+            Some((_, Some(entry))) => (request, Some(entry)),
+            Some((router, None)) => match Box::pin(router.route(realm, request)).await {
+                Ok(Routed::Here(request, entry)) => (request, entry),
+                Ok(Routed::Answered(response)) => return Ok(response),
+                Err(status) => return Ok(status.into_http()),
+            },
+        };
+        if request.uri().path().starts_with("/sayso.v1.GateService/") {
             return self.gate.clone().oneshot(request).await;
         }
         self.routes.clone().oneshot(request).await

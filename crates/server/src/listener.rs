@@ -16,8 +16,8 @@ use crate::{Error, Settings};
 const KEEPALIVE: Duration = Duration::from_secs(60);
 /// How long requests in progress get to finish once the node stops accepting.
 const CLOSE_MAX: Duration = Duration::from_secs(5);
-/// Enough for a process that holds thousands of waiting checks on one connection.
-const STREAMS_MAX: u32 = 20_000;
+/// Enough for another node, which forwards all of its callers' waits and streams on one connection.
+const STREAMS_MAX: u32 = 250_000;
 
 pub async fn bind(settings: &Settings) -> Result<TcpListener, Error> {
     let listen = &settings.listen;

@@ -88,6 +88,12 @@ impl Node {
         removed && writers.remove(&writer.id).is_some()
     }
 
+    /// Whether a tenant of one of these shards has a request in its queue.
+    pub fn has_queued(&self, is_among: impl Fn(Shard) -> bool) -> bool {
+        let is_busy = |writer: &Writer| writer.room.available_permits() < self.settings.limits.max_queue;
+        lock(&self.writers).values().any(|writer| is_among(writer.id.shard()) && is_busy(writer))
+    }
+
     pub fn stop_writer(&self, id: TenantId) {
         lock(&self.writers).get(&id).inspect(|writer| writer.stopped.cancel());
     }

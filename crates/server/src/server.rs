@@ -12,7 +12,7 @@ use tonic_health::ServingStatus;
 use tonic_health::server::HealthReporter;
 
 use crate::access::Access;
-use crate::cluster::Sole;
+use crate::cluster::{self, Shards};
 use crate::front::Front;
 use crate::node::{Node, OPERATOR_KEY};
 use crate::secrets::{MasterKey, Realm};
@@ -56,7 +56,7 @@ pub fn runtime() -> std::io::Result<tokio::runtime::Runtime> {
 
 pub struct Server {
     node: Arc<Node>,
-    shards: Sole,
+    shards: Shards,
     listener: TcpListener,
     address: SocketAddr,
     first_keys: Option<FirstKeys>,
@@ -66,12 +66,12 @@ impl Server {
     /// Opens the store and the port. `home` holds the SQLite data and the master key, unless the settings name others.
     pub async fn start(settings: Settings, home: &Path) -> Result<Server, Error> {
         let store = Store::open(&database(settings.database.as_deref(), home)).await?;
-        let guard = store.sole_node().await?;
+        let guard = cluster::guard(&store, &settings).await?;
         let master_key = MasterKey::open(settings.master_key.as_deref(), home, &store).await?;
         let listener = listener::bind(&settings).await?;
         let address = listener.local_addr()?;
         let node = Node::new(store, master_key, Access::load().await?, settings);
-        let shards = Sole::start(node.clone(), guard, address.to_string()).await?;
+        let shards = Shards::start(&node, guard, address).await?;
         let first_keys = initialise(&node).await?;
         Ok(Server { node, shards, listener, address, first_keys })
     }
@@ -88,19 +88,20 @@ impl Server {
         self.first_keys.clone()
     }
 
-    /// Serves until `shutdown`, and then answers the requests in progress and closes the store.
+    /// Serves until `shutdown`, and then hands its shards over, answers the requests in progress and closes the store.
     pub async fn run(self, shutdown: impl Future<Output = ()>) -> Result<(), Error> {
         let Server { node, shards, listener, .. } = self;
         let (health, closing) = (HealthReporter::new(), CancellationToken::new());
         health.set_service_status("", ServingStatus::NotServing).await;
-        let serving =
-            tokio::spawn(listener::serve(listener, Front::new(&node, health.clone())?, closing.clone()));
+        let front = Front::new(&node, shards.router(), health.clone())?;
+        let serving = tokio::spawn(listener::serve(listener, front, closing.clone()));
         let stopped = tokio::select! {
             () = shutdown => Ok(()),
             error = shards.keep(&health) => Err(error),
             () = node.clone().wake_tenants() => Ok(()),
         };
         health.set_service_status("", ServingStatus::NotServing).await;
+        shards.hand_over().await;
         node.draining.cancel();
         closing.cancel();
         serving.await.map_err(std::io::Error::other)?;

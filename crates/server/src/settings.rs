@@ -1,5 +1,6 @@
 //! The server's settings. Each is a flag and a `SAYSO_…` variable.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::Args;
@@ -21,6 +22,12 @@ pub struct Settings {
     /// redis://… or rediss://…, through which nodes on one PostgreSQL share its tenants
     #[arg(long, env = "SAYSO_REDIS", value_name = "URL", hide_env_values = true)]
     pub redis: Option<String>,
+    /// Certificates in PEM to trust for rediss://, in place of the system's
+    #[arg(long, env = "SAYSO_REDIS_CA", value_name = "FILE", requires = "redis")]
+    pub redis_ca: Option<PathBuf>,
+    /// Where the other nodes reach this one [default: the address that it serves on]
+    #[arg(long, env = "SAYSO_ADVERTISE", value_name = "HOST:PORT")]
+    pub advertise: Option<String>,
     /// Protects the keys in the database [default: master.key under SAYSO_HOME, made once]
     #[arg(long, env = "SAYSO_MASTER_KEY", value_name = "KEY", hide_env_values = true)]
     pub master_key: Option<String>,

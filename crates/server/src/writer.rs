@@ -147,7 +147,14 @@ impl Drop for Task {
 
 impl Task {
     async fn run(mut self) {
-        if let Err(failure) = self.serve().await {
+        let lease = self.writer.lease.clone();
+        // A read from a database that has gone silent does not keep callers waiting.
+        let served = tokio::select! {
+            biased;
+            served = self.serve() => served,
+            () = lease.dead() => Ok(()),
+        };
+        if let Err(failure) = served {
             _ = self.writer.failure.set(failure);
         }
     }
@@ -160,7 +167,7 @@ impl Task {
         if !loaded.tenant.erasing().is_empty() {
             tokio::spawn(crate::erase::in_background(self.writer.clone()));
         }
-        let mut ended = std::pin::pin!(async { stopped.run_until_cancelled(lease.dead()).await });
+        let mut ended = std::pin::pin!(stopped.cancelled());
         let mut alarm = std::pin::pin!(tokio::time::sleep(Duration::ZERO));
         let (mut jobs, mut used_at) = (Vec::new(), Instant::now());
         loop {
