@@ -50,7 +50,7 @@ pub struct Sizes {
     #[arg(long, value_name = "N", default_value_t = 10_000, value_parser = within(1, 10_000))]
     pub rules: usize,
     /// Recipients of the larger call in `large`; the smaller has a tenth
-    #[arg(long, value_name = "N", default_value_t = 10_000, value_parser = within(10, 10_000))]
+    #[arg(long, value_name = "N", default_value_t = 10_000, value_parser = within(300, 10_000))]
     pub recipients: usize,
     /// Bytes of the longer shell lines in `large`; the shorter have a tenth
     #[arg(long, value_name = "N", default_value_t = 1_000_000, value_parser = within(2000, 1_200_000))]

@@ -9,6 +9,7 @@ mod node;
 mod peer;
 mod process;
 mod report;
+mod services;
 mod tenant;
 mod wire;
 mod workloads;

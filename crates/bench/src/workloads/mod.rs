@@ -2,6 +2,15 @@
 
 mod approve;
 mod decide;
+mod failover;
+mod flood;
+mod history;
+mod large;
+mod memory;
+mod postgres;
+mod rules;
+mod tenants;
+mod watchers;
 
 use anyhow::Result;
 use clap::ValueEnum;
@@ -15,6 +24,24 @@ pub enum Workload {
     Decide,
     /// Ask, approve and claim, against Restate
     Approve,
+    /// Decisions under many rules, against 200
+    Rules,
+    /// Calls with many recipients or a long shell line, against a tenth of their size
+    Large,
+    /// Decisions, proofs, searches and exports on a long log, against a short one
+    History,
+    /// PostgreSQL against SQLite
+    Postgres,
+    /// Decisions in many tenants, against one
+    Tenants,
+    /// A quiet tenant beside a flooding one, against alone
+    Flood,
+    /// How soon many watchers hear of a card
+    Watchers,
+    /// Resident memory, idle and with open cards
+    Memory,
+    /// How soon a killed, paused or drained node's tenants are served again
+    Failover,
     /// Every one of these
     All,
 }
@@ -34,6 +61,15 @@ impl Workload {
         match self {
             Workload::Decide => bench.rounds(async || decide::round(bench).await).await,
             Workload::Approve => bench.rounds(async || approve::round(bench).await).await,
+            Workload::Rules => bench.rounds(async || rules::round(bench).await).await,
+            Workload::Large => bench.rounds(async || large::round(bench).await).await,
+            Workload::History => history::run(bench).await,
+            Workload::Postgres => bench.rounds(async || postgres::round(bench).await).await,
+            Workload::Tenants => bench.rounds(async || tenants::round(bench).await).await,
+            Workload::Flood => bench.rounds(async || flood::round(bench).await).await,
+            Workload::Watchers => bench.rounds(async || watchers::round(bench).await).await,
+            Workload::Memory => bench.rounds(async || memory::round(bench).await).await,
+            Workload::Failover => failover::run(bench).await,
             Workload::All => Ok(Vec::new()),
         }
     }
