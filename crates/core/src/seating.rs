@@ -58,7 +58,8 @@ mod tests {
     #[test]
     fn each_voter_and_each_person_takes_one_seat() {
         // Each seat lists the initials of those who fit it.
-        let cases: [(&str, &[&str], &[(&str, &str)], usize); 5] = [
+        type Case<'a> = (&'a str, &'a [&'a str], &'a [(&'a str, &'a str)], usize);
+        let cases: [Case; 5] = [
             ("an early voter moves over", &["ab", "a"], &[("a", "a"), ("b", "b")], 2),
             ("one voter, two seats", &["a", "a"], &[("a", "a")], 1),
             ("a delegate and their principal", &["a", "a"], &[("a", "a"), ("d", "a")], 1),

@@ -8,7 +8,7 @@ use smol_str::ToSmolStr;
 
 use super::random::{AGENTS, PEOPLE, Random};
 use crate::call::{Attempt, Call, Context, Outcome};
-use crate::card::CardId;
+use crate::card::{CardId, State};
 use crate::grant::{Reach, Scope};
 use crate::policy::{Role, Verdict};
 use crate::scenario::START;
@@ -27,6 +27,9 @@ pub struct World {
     has_budget: bool,
     attempts: usize,
     checks: Vec<Check>,
+    /// The calls that opened or joined each card, and the card that was last approved.
+    joined: BTreeMap<CardId, Vec<Check>>,
+    approved: Option<CardId>,
     /// Oldest first, each with how many of its steps were claimed.
     cards: BTreeMap<CardId, usize>,
     runs: Vec<Run>,
@@ -56,6 +59,8 @@ impl World {
             has_budget: policy["budgets"].get("hard").is_some(),
             attempts: 0,
             checks: Vec::new(),
+            joined: BTreeMap::new(),
+            approved: None,
             cards: BTreeMap::new(),
             runs: Vec::new(),
         }
@@ -63,10 +68,11 @@ impl World {
 
     /// Runs one command, and says what came of it in words that hold no card's id or entry's name.
     pub fn step(&mut self, restarts: bool) -> String {
-        self.now = self.now + MINUTE * if self.random.one_in(25) { self.random.pick(&[50, 700]) } else { 1 };
+        self.now =
+            self.now + MINUTE * if self.random.one_in(25) { self.random.pick(&[50, 700, 1500]) } else { 1 };
         let result = match self.random.0.random_range(0..20) {
             0..5 if !self.checks.is_empty() => {
-                let check = self.random.pick(&self.checks[self.checks.len().saturating_sub(5)..]);
+                let check = self.earlier_check();
                 let id = if self.random.one_in(4) { "other".into() } else { check.id };
                 self.check(Check { id, ..check })
             }
@@ -90,6 +96,13 @@ impl World {
         }
     }
 
+    /// Mostly a call whose card has just been approved.
+    fn earlier_check(&mut self) -> Check {
+        let approved = self.approved.and_then(|id| self.joined.get(&id)).filter(|_| !self.random.one_in(3));
+        let recent = &self.checks[self.checks.len().saturating_sub(5)..];
+        self.random.pick(approved.map_or(recent, Vec::as_slice))
+    }
+
     fn new_check(&mut self, (agent, context): (&str, Context)) -> Check {
         let (id, call) = (self.checks.len().to_smolstr(), self.random.call());
         let check = Check { agent: Actor::Agent(agent.into()).into(), id, call, context };
@@ -97,7 +110,8 @@ impl World {
         check
     }
 
-    fn check(&mut self, Check { agent, id, call, context }: Check) -> Result<String> {
+    fn check(&mut self, check: Check) -> Result<String> {
+        let Check { agent, id, call, context } = check.clone();
         self.attempts += 1;
         let attempt = Attempt { id, attempt: self.attempts.to_smolstr() };
         let reply = self.memory.handle(self.now, |tenant| tenant.check(&agent, &attempt, &call, &context))?;
@@ -106,6 +120,9 @@ impl World {
             let claims = self.cards.get_mut(&id).unwrap();
             *claims += 1;
             assert!(*claims <= card.steps.len(), "claimed twice: {card:?}");
+        }
+        if let Some(id) = reply.card.filter(|_| reply.verdict == Verdict::Ask) {
+            self.joined.entry(id).or_default().push(check);
         }
         if reply.verdict == Verdict::Allow {
             let args = reply.args_json.as_ref().map_or(call.args, |edited| edited.parse().unwrap());
@@ -120,10 +137,11 @@ impl World {
     fn propose(&mut self) -> Result<String> {
         let turn = self.random.turn();
         let [first, second] = [turn.clone(), turn].map(|turn| self.new_check(turn));
-        let steps = [first.call, second.call];
+        let steps = [first.call.clone(), second.call.clone()];
         let propose =
             |tenant: &mut Tenant| tenant.propose(&first.agent, &Attempt::default(), &steps, &first.context);
         let reply = self.memory.handle(self.now, propose)?;
+        self.joined.extend(reply.card.map(|id| (id, vec![first, second])));
         self.told(&reply)
     }
 
@@ -181,7 +199,7 @@ impl World {
             }
             _ => {}
         }
-        self.memory.handle(self.now, |tenant| {
+        let card = self.memory.handle(self.now, |tenant| {
             let ((before, _), role) = (tenant.card(id)?, tenant.role(&by));
             answer.version = Some(before.version);
             let result = if reopens { tenant.reopen(&by, id, "") } else { tenant.answer(&by, id, &answer) };
@@ -194,6 +212,9 @@ impl World {
             assert!(!changed || result.is_ok(), "a refused answer changed {before:?}");
             result
         })?;
+        if card.state == State::Approved {
+            self.approved = Some(id);
+        }
         self.standing(id)
     }
 

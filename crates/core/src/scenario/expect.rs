@@ -59,6 +59,10 @@ impl Expected {
         })
     }
 
+    pub fn is_about_the_card(&self) -> bool {
+        self.approvers.is_some() || self.reminders.is_some()
+    }
+
     /// The first way in which `found` is not what was expected.
     pub fn mismatch(&self, found: &Found) -> Option<String> {
         let fits = self.word.as_ref().map_or(found.word != ERROR, |word| word == found.word)

@@ -22,6 +22,9 @@ pub struct Player<H> {
     attempts: u64,
 }
 
+/// What came of a step, and its card if it has one.
+type Acted = (Result<Found>, Option<CardId>);
+
 /// What was last done under one id.
 #[derive(Clone)]
 struct Sent {
@@ -37,7 +40,9 @@ impl<H: Host> Player<H> {
     }
 
     pub fn play(&mut self, step: Step) -> Result<(), Problem> {
-        let failure = match self.act(step.act)? {
+        let (result, card) = self.act(step.act)?;
+        let card = card.filter(|_| step.expected.is_about_the_card());
+        let failure = match result.or_else(refusal).and_then(|found| self.with_card(found, card)) {
             Ok(found) => step.expected.mismatch(&found),
             Err(error) => Some(error.to_string()),
         };
@@ -48,10 +53,10 @@ impl<H: Host> Player<H> {
         }
     }
 
-    /// The problem is an unknown id, and the error is a fault of the tenant or its host.
-    fn act(&mut self, act: Act) -> Result<Result<Found>, Problem> {
+    /// The problem is an unknown id.
+    fn act(&mut self, act: Act) -> Result<Acted, Problem> {
         let done = |()| Found { word: "no error", ..Found::default() };
-        let (result, card) = match act {
+        Ok(match act {
             Act::Send { id, request } => {
                 let attempt = self.new_attempt(id);
                 self.send(*request, attempt)
@@ -89,8 +94,7 @@ impl<H: Host> Player<H> {
                 self.now = self.now + duration;
                 (self.host.handle(self.now, |_| Ok(())).map(done), None)
             }
-        };
-        Ok(result.or_else(refusal).and_then(|found| self.with_card(found, card)))
+        })
     }
 
     fn new_attempt(&mut self, id: Name) -> Attempt {
@@ -102,7 +106,7 @@ impl<H: Host> Player<H> {
         self.ids.get(id).ok_or_else(|| unknown("id", id, self.ids.keys()).into())
     }
 
-    fn send(&mut self, request: Request, attempt: Attempt) -> (Result<Found>, Option<CardId>) {
+    fn send(&mut self, request: Request, attempt: Attempt) -> Acted {
         let reply = self.host.handle(self.now, |tenant| send(tenant, &request, &attempt));
         let (mut card, mut allowed) =
             self.ids.remove(&attempt.id).map(|sent| (sent.card, sent.allowed)).unwrap_or_default();
@@ -133,7 +137,7 @@ impl<H: Host> Player<H> {
         &mut self,
         id: &str,
         command: impl Fn(&mut Tenant, &Card) -> Result<()>,
-    ) -> Result<(Result<Found>, Option<CardId>), Problem> {
+    ) -> Result<Acted, Problem> {
         let Some(card) = self.sent(id)?.card else {
             return Ok((Err(Rejection::NotFound.because(format!("the call `{id}` has no card"))), None));
         };
