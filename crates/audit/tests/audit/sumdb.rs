@@ -13,8 +13,9 @@ const INSTALL: &str = "install Go and its x/mod package (Debian: golang-go golan
 fn go_accepts_our_proofs_and_rejects_bad_ones() {
     let folder = tempfile::tempdir().unwrap();
     let program = folder.path().join("sumdb");
+    let go_path = format!("{}:/usr/share/gocode", std::env::var("GOPATH").unwrap_or_default());
     let built = Command::new("go")
-        .envs([("GO111MODULE", "off"), ("GOPATH", "/usr/share/gocode")])
+        .envs([("GO111MODULE", "off"), ("GOPATH", &go_path)])
         .args(["build", "-o"])
         .arg(&program)
         .arg(concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/sumdb/main.go"))
