@@ -9,9 +9,9 @@ use tokio::sync::Notify;
 use crate::{Batch, Entry, Error, Key, Result, SEQ_MAX, TenantId};
 
 /// A fold starts when a node's memtables reach this size.
-const FOLD_BYTES: usize = 16 << 20;
+const FOLD_BYTES: usize = 32 << 20;
 /// Writers wait from this size on.
-const FULL_BYTES: usize = 64 << 20;
+const FULL_BYTES: usize = 96 << 20;
 /// Roughly what an entry or a record costs beyond its bytes.
 const ITEM_BYTES: usize = 160;
 

@@ -20,12 +20,14 @@ use crate::status::failure;
 impl GateService for Services {
     async fn check(&self, request: Request<CheckRequest>) -> Replied<CheckResponse> {
         let session = self.0.session(request.metadata(), Rpc::Check).await?;
-        let (request, limits, mut parsed) = (request.into_inner(), self.0.limits, None);
-        let checking =
-            session.run_waiting(request.encoded_len(), parse::wait(request.wait), move |tenant, caller| {
-                let check = once(&mut parsed, || parse::check(&request, &limits))?;
-                Ok((tenant.check(caller, &check.attempt, &check.call, &check.context)?, ()))
-            });
+        let (bytes, wait) = (request.get_ref().encoded_len(), parse::wait(request.get_ref().wait));
+        // Boxed, since the command is moved many times on its way to the writer.
+        let mut state = Box::new((request.into_inner(), self.0.limits, None));
+        let checking = session.run_waiting(bytes, wait, move |tenant, caller| {
+            let (request, limits, parsed) = &mut *state;
+            let check = once(parsed, || parse::check(request, limits))?;
+            Ok((tenant.check(caller, &check.attempt, &check.call, &check.context)?, ()))
+        });
         Ok(Response::new(render::reply(checking.await?.0)))
     }
 
