@@ -405,6 +405,20 @@ impl Tenant {
         assert_eq!(self.client(&self.owner).apply(request).await.unwrap().verdict(), Verdict::Allow);
     }
 
+    /// The id of the first key of a person or an agent.
+    pub async fn key_id(&self, who: &str) -> String {
+        let keys = self.client(&self.owner).list_keys(ListKeysRequest::default()).await.unwrap().keys;
+        keys.into_iter().find(|key| key.person == who || key.agent == who).unwrap().id
+    }
+
+    /// Saves the files `export` and `key`, and returns what verifying them says. It must succeed.
+    pub async fn verified(&self) -> Value {
+        for name in ["export", "key"] {
+            self.write(name, self.run(&self.owner, &["audit", name]).await.exits(0).stdout);
+        }
+        self.json(&self.owner, &["audit", "verify", "export", "--key", "key"]).await
+    }
+
     /// The log's events of one kind, or all with `""`, oldest first.
     pub async fn events(&self, kind: &str) -> Vec<Value> {
         let request = ListEventsRequest { kind: kind.into(), page_size: 1000, ..Default::default() };
@@ -437,4 +451,18 @@ pub fn verdict(response: &CheckResponse) -> String {
 pub fn refusal<T: std::fmt::Debug>(result: sayso_client::Result<T>) -> (Code, String) {
     let error = result.unwrap_err();
     (error.code(), error.reason().unwrap_or_default())
+}
+
+pub fn seconds(seconds: i64) -> sayso_client::proto::Duration {
+    sayso_client::proto::Duration { seconds, nanos: 0 }
+}
+
+/// These members of an object, as an array. Blanks separate the names.
+pub fn fields(object: &Value, names: &str) -> Value {
+    names.split(' ').map(|name| object[name].clone()).collect()
+}
+
+/// One member of each object in an array.
+pub fn column(objects: &Value, name: &str) -> Value {
+    objects.as_array().unwrap().iter().map(|object| object[name].clone()).collect()
 }
