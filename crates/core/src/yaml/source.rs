@@ -268,7 +268,7 @@ fn syntax(error: &ScanError) -> Problem {
         }
         ErrorKind::InvalidTagTerminator => "; put text that starts with `!` in quotes",
         ErrorKind::MappingValueNotAllowed => {
-            "; check the indentation, and put text that holds `: ` in quotes"
+            "; check the indentation, look for a no-break space after a `:`, and put text that holds `: ` in quotes"
         }
         _ => "",
     };
