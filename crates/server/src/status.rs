@@ -8,7 +8,7 @@ use tonic::{Code, Status};
 use tonic_types::{ErrorDetails, StatusExt};
 
 /// A longer message could push the status out of a proxy's or a client's limit on trailers.
-const MESSAGE_CHARS_MAX: usize = 600;
+const MESSAGE_BYTES_MAX: usize = 1000;
 
 pub type Result<T> = std::result::Result<T, Status>;
 
@@ -27,7 +27,7 @@ fn with_details(
     if retry.is_some() {
         details.set_retry_info(retry);
     }
-    Status::with_error_details(code, message.chars().take(MESSAGE_CHARS_MAX).collect::<String>(), details)
+    Status::with_error_details(code, &message[..message.floor_char_boundary(MESSAGE_BYTES_MAX)], details)
 }
 
 pub fn of_core(error: sayso_core::Error) -> Status {
@@ -80,7 +80,13 @@ pub fn unavailable(cause: &str) -> Status {
     status(Code::Unavailable, "unavailable", &format!("{cause}; send the same request again"))
 }
 
+/// The code of a response that failed before it had a message. Any other counts as `Ok`.
+pub fn code_of<B>(response: &http::Response<B>) -> Code {
+    response.headers().get(Status::GRPC_STATUS).map_or(Code::Ok, |code| Code::from_bytes(code.as_bytes()))
+}
+
 pub fn shed(delay: Duration) -> Status {
+    crate::telemetry::metrics::metrics().shed.add(1, &[]);
     let message = "this tenant has too many requests in progress; send it again after the delay";
     with_details(Code::ResourceExhausted, "shed", message, HashMap::new(), Some(delay))
 }

@@ -9,6 +9,7 @@ mod large;
 mod memory;
 mod postgres;
 mod rules;
+mod telemetry;
 mod tenants;
 mod watchers;
 
@@ -42,6 +43,8 @@ pub enum Workload {
     Memory,
     /// How soon a killed, paused or drained node's tenants are served again
     Failover,
+    /// Decisions while exporting over OTLP, against none
+    Telemetry,
     /// Every one of these
     All,
 }
@@ -70,6 +73,7 @@ impl Workload {
             Workload::Watchers => bench.rounds(async || watchers::round(bench).await).await,
             Workload::Memory => bench.rounds(async || memory::round(bench).await).await,
             Workload::Failover => failover::run(bench).await,
+            Workload::Telemetry => bench.rounds(async || telemetry::round(bench).await).await,
             Workload::All => Ok(Vec::new()),
         }
     }

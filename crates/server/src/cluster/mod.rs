@@ -13,7 +13,7 @@ use sayso_store::{Guard, Store};
 use tonic_health::ServingStatus;
 use tonic_health::server::HealthReporter;
 
-pub use peer::HELLO_PATH;
+pub use peer::{FORWARDED_HEADER, HELLO_PATH};
 pub use router::{Routed, Router};
 use shared::Shared;
 use sole::Sole;

@@ -17,8 +17,6 @@ use hyper::body::Incoming;
 use hyper::client::conn::http2::{Builder, SendRequest};
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 use sha2::{Digest, Sha256};
-use tokio::io::{AsyncRead, AsyncWrite};
-use tokio::net::TcpStream;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use tonic::Status;
@@ -27,6 +25,7 @@ use tonic::body::Body;
 use crate::node::lock;
 use crate::secrets::MasterKey;
 use crate::status::{Result, internal, unavailable};
+use crate::tls::{Tls, dial};
 
 pub const HELLO_PATH: &str = "/sayso.peer/Hello";
 /// On a request: the pass of the node that it goes to.
@@ -43,7 +42,7 @@ const PING_MAX: Duration = Duration::from_secs(1);
 /// All that one stalled reader can tie up. The connection's window is the largest that HTTP/2 has.
 const STREAM_WINDOW_BYTES: u32 = 128 << 10;
 /// How long a stopping node still relays a wait or a stream.
-const DRAIN_MAX: Duration = Duration::from_secs(2);
+const DRAIN_MAX: Duration = Duration::from_secs(1);
 
 type Failure = Box<dyn std::error::Error + Send + Sync>;
 
@@ -53,13 +52,14 @@ pub struct Trust {
     secret: Hmac<Sha256>,
     /// Hashes are compared, so that the time taken says nothing of the pass.
     pass_hash: [u8; 32],
+    tls: Option<Tls>,
 }
 
 impl Trust {
-    pub fn new(master_key: &MasterKey, installation: &str, address: String) -> Trust {
+    pub fn new(master_key: &MasterKey, installation: &str, address: String, tls: Option<Tls>) -> Trust {
         let mut block = [0; 64];
         block[..32].copy_from_slice(&master_key.derive(&format!("peers of {installation}")));
-        let mut trust = Trust { address, secret: Hmac::new(&block.into()), pass_hash: [0; 32] };
+        let mut trust = Trust { address, secret: Hmac::new(&block.into()), pass_hash: [0; 32], tls };
         trust.pass_hash = Sha256::digest(trust.pass(&trust.address)).into();
         trust
     }
@@ -101,13 +101,6 @@ struct Link {
     is_failing: bool,
 }
 
-/// Opens the bytes' way to another node. TLS between nodes belongs here.
-async fn dial(address: &str) -> std::io::Result<impl AsyncRead + AsyncWrite + Send + Unpin + use<>> {
-    let socket = TcpStream::connect(address).await?;
-    socket.set_nodelay(true)?;
-    Ok(socket)
-}
-
 impl Peer {
     pub fn new(trust: &Arc<Trust>, address: &str) -> Arc<Peer> {
         let (address, pass) = (address.to_owned(), trust.pass(address));
@@ -141,7 +134,7 @@ impl Peer {
             .keep_alive_while_idle(true)
             .initial_stream_window_size(STREAM_WINDOW_BYTES)
             .initial_connection_window_size(i32::MAX as u32)
-            .handshake(TokioIo::new(dial(&self.address).await?))
+            .handshake(TokioIo::new(dial(&self.address, self.trust.tls.as_ref()).await?))
             .await?;
         tokio::spawn(connection);
         let challenge = hex::encode(rand::random::<[u8; 16]>());
