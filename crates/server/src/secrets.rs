@@ -11,6 +11,7 @@ use sha2::{Digest, Sha256};
 
 use crate::Error;
 
+const FILE: &str = "master.key";
 const KEY_CHARS_MIN: usize = 16;
 const NONCE_BYTES: usize = 24;
 
@@ -21,24 +22,33 @@ impl MasterKey {
     /// The key that is given, or else the one under `home`, which is made for a store that has none yet.
     pub async fn open(given: Option<&str>, home: &Path, store: &Store) -> Result<MasterKey, Error> {
         const CHECK: &str = "master_key_check";
-        let file = home.join("master.key");
+        let file = home.join(FILE);
+        if given.is_none() && !file.try_exists().map_err(unusable(&file))? {
+            if store.setting(CHECK).await?.is_some() {
+                let advice = "set SAYSO_MASTER_KEY to the key that it was created with";
+                return Err(Error::Setting(format!(
+                    "this store needs its master key, and {} is missing; {advice}",
+                    file.display()
+                )));
+            }
+            write_once(&file, home, &hex::encode(rand::random::<[u8; 32]>())).map_err(unusable(&file))?;
+        }
+        let (key, source) = MasterKey::read(given, home)?;
+        let check = key.derive("check");
+        if store.set_setting_once(CHECK, &check).await? != check[..] {
+            return Err(Error::Setting(format!(
+                "the master key in {source} is not the one that this store was created with"
+            )));
+        }
+        Ok(key)
+    }
+
+    /// The key, unchecked against any store, and where it came from.
+    pub fn read(given: Option<&str>, home: &Path) -> Result<(MasterKey, String), Error> {
+        let file = home.join(FILE);
         let (text, source) = match given {
             Some(text) => (text.to_owned(), "SAYSO_MASTER_KEY".to_owned()),
-            None => {
-                let failed =
-                    |cause| Error::Setting(format!("cannot use the master key {}: {cause}", file.display()));
-                if !file.try_exists().map_err(failed)? {
-                    if store.setting(CHECK).await?.is_some() {
-                        let advice = "set SAYSO_MASTER_KEY to the key that it was created with";
-                        return Err(Error::Setting(format!(
-                            "this store needs its master key, and {} is missing; {advice}",
-                            file.display()
-                        )));
-                    }
-                    write_once(&file, home, &hex::encode(rand::random::<[u8; 32]>())).map_err(failed)?;
-                }
-                (std::fs::read_to_string(&file).map_err(failed)?, file.display().to_string())
-            }
+            None => (std::fs::read_to_string(&file).map_err(unusable(&file))?, file.display().to_string()),
         };
         let text = text.trim_start_matches('\u{feff}').trim();
         if text.len() < KEY_CHARS_MIN {
@@ -49,14 +59,7 @@ impl MasterKey {
         }
         let mut block = [0; 64];
         block[..32].copy_from_slice(&Sha256::digest(text));
-        let key = MasterKey(<Hmac<Sha256> as Mac>::new(&block.into()));
-        let check = key.derive("check");
-        if store.set_setting_once(CHECK, &check).await? != check[..] {
-            return Err(Error::Setting(format!(
-                "the master key in {source} is not the one that this store was created with"
-            )));
-        }
-        Ok(key)
+        Ok((MasterKey(<Hmac<Sha256> as Mac>::new(&block.into())), source))
     }
 
     /// A secret of its own for each purpose.
@@ -82,6 +85,10 @@ impl MasterKey {
         let (nonce, msg) = sealed.split_first_chunk::<NONCE_BYTES>()?;
         self.cipher().decrypt(nonce.into(), Payload { msg, aad: &tenant.0.to_be_bytes() }).ok()
     }
+}
+
+fn unusable(file: &Path) -> impl Fn(std::io::Error) -> Error {
+    move |cause| Error::Setting(format!("cannot use the master key {}: {cause}", file.display()))
 }
 
 /// Makes a private file durably and whole, unless another process has just made it.

@@ -9,6 +9,7 @@ use sayso_client::Client;
 use sayso_client::proto::create_key_request::Holder;
 use sayso_client::proto::{self, CreateKeyRequest, ListKeysRequest, RevokeKeyRequest};
 
+use super::upkeep::Recover;
 use super::{PAGE_MAX, connect};
 use crate::input::wire_duration;
 use crate::json::{self, object};
@@ -29,6 +30,8 @@ pub enum Key {
         #[arg(long, value_name = "DURATION", value_parser = wire_duration)]
         after: Option<proto::Duration>,
     },
+    /// Make a key in place of a lost one, with the database and the master key
+    Recover(Box<Recover>),
 }
 
 #[derive(Args)]
@@ -44,12 +47,12 @@ pub struct Whose {
 
 impl Key {
     pub async fn run(self, format: Format) -> Result<ExitCode> {
-        let client = connect()?;
         match self {
-            Self::Create(whose) => create(&client, whose, format).await?,
-            Self::List => list(&client, format).await?,
+            Self::Recover(recover) => return recover.run(format).await,
+            Self::Create(whose) => create(&connect()?, whose, format).await?,
+            Self::List => list(&connect()?, format).await?,
             Self::Revoke { id, after } => {
-                client.revoke_key(RevokeKeyRequest { key: id.clone(), after }).await?;
+                connect()?.revoke_key(RevokeKeyRequest { key: id.clone(), after }).await?;
                 let seconds = after.map_or(0, |after| after.seconds);
                 let said = if seconds > 0 {
                     format!("The key {id} ends in {}.", span(seconds))

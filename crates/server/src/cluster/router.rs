@@ -11,7 +11,7 @@ use http_body_util::{BodyExt, Full, LengthLimitError, Limited};
 use prost::Message;
 use sayso_core::Rejection;
 use sayso_core::tenant::KeyHash;
-use sayso_proto::DeleteTenantRequest;
+use sayso_proto::{DeleteTenantRequest, RecoverKeyRequest};
 use sayso_store::{Lease, SHARDS, Shard};
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep};
@@ -20,6 +20,7 @@ use tonic::body::Body;
 
 use super::peer::{FORWARDED_HEADER, MOVED_HEADER, Peer, Trust};
 use crate::node::{Node, lock};
+use crate::recovery;
 use crate::secrets::Realm;
 use crate::session::bearer;
 use crate::status::{Result, of_store, rejected, status, unavailable};
@@ -77,7 +78,7 @@ pub enum Routed<'a> {
 impl Router {
     pub(super) fn new(node: Arc<Node>, installation: &str, address: String) -> Router {
         Router {
-            trust: Arc::new(Trust::new(&node.master_key, installation, address)),
+            trust: Arc::new(Trust::new(&node.master_key, installation, address, node.tls.clone())),
             node,
             doors: (0..SHARDS).map(|_| Door::default()).collect(),
             holders: Mutex::new((vec![Holder::Nobody; SHARDS.into()].into(), Instant::now())),
@@ -111,7 +112,7 @@ impl Router {
         let message = self.read(body).await?;
         let shard = match realm {
             Realm::Tenant(id) => Some(id.shard()),
-            Realm::Operator => self.shard_to_delete(&head, &message).await?,
+            Realm::Operator => self.named_shard(&head, &message).await?,
         };
         let here = |head, entry| {
             Routed::Here(Request::from_parts(head, Body::new(Full::new(message.clone()))), entry)
@@ -163,17 +164,29 @@ impl Router {
         }
     }
 
-    /// Of the operator's requests, only a deletion needs a tenant's holder. Any node refuses a bad one.
-    async fn shard_to_delete(&self, head: &http::request::Parts, message: &[u8]) -> Result<Option<Shard>> {
-        if head.uri.path() != "/sayso.v1.AdminService/DeleteTenant"
-            || !self.node.is_operator(KeyHash::of(bearer(&head.headers)?.1)).await?
-        {
-            return Ok(None);
-        }
-        let Some(Ok(request)) = message.get(PREFIX_BYTES..).map(DeleteTenantRequest::decode) else {
+    /// With no tenant's key, only a deletion or a recovery needs a tenant's holder. Any node refuses a bad one.
+    async fn named_shard(&self, head: &http::request::Parts, message: &[u8]) -> Result<Option<Shard>> {
+        let message = message.get(PREFIX_BYTES..).unwrap_or_default();
+        let name = match head.uri.path() {
+            "/sayso.v1.AdminService/DeleteTenant"
+                if self.node.is_operator(KeyHash::of(bearer(&head.headers)?.1)).await? =>
+            {
+                DeleteTenantRequest::decode(message).ok().map(|request| request.name)
+            }
+            "/sayso.v1.AdminService/RecoverKey" => (RecoverKeyRequest::decode(message).ok())
+                .filter(|request| recovery::has_pass(&self.node, &head.headers, request))
+                .map(|request| request.tenant),
+            _ => None,
+        };
+        let Some(name) = name.filter(|name| crate::tenants::check_name(name).is_ok()) else {
             return Ok(None);
         };
-        Ok(self.node.store.tenant(&request.name).await.map_err(of_store)?.map(|tenant| tenant.id.shard()))
+        Ok(self.node.store.tenant(&name).await.map_err(of_store)?.map(|tenant| tenant.id.shard()))
+    }
+
+    /// Whether a request with this pass was forwarded by one of this installation's nodes.
+    pub fn is_peer(&self, pass: &HeaderValue) -> bool {
+        self.trust.accepts(pass)
     }
 
     /// Answers another node's challenge.

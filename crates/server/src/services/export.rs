@@ -7,9 +7,10 @@ use sayso_core::event::{Kind, Term};
 use sayso_proto::{ExportRequest, ExportResponse};
 
 use super::audit::checkpoint;
+use super::position::Positions;
 use super::{Outlet, Streamed, streamed};
 use crate::session::Session;
-use crate::status::{Result, internal, status};
+use crate::status::{Result, internal};
 
 /// How often a followed log is looked at while it has nothing new.
 const POLL: Duration = Duration::from_millis(200);
@@ -18,27 +19,24 @@ pub async fn start(
     session: Session,
     ExportRequest { after, follow }: ExportRequest,
 ) -> Result<Streamed<ExportResponse>> {
-    let last = session.run(0, |tenant, _| Ok(tenant.seq())).await?;
-    if after > last {
-        return Err(status(
-            tonic::Code::OutOfRange,
-            "out_of_range",
-            &format!("the log ends at event {last}"),
-        ));
-    }
+    let positions = session.run(0, |tenant, _| Ok(Positions::of(tenant))).await?;
+    let (after, last) = (positions.seq(after)?, positions.last_seq);
     let before = session.writer.log().fetch(Needs::tree(after)).await?.tree(after).map_err(internal)?;
-    Ok(streamed(session.clone(), async move |outlet| {
+    let items = streamed(session.clone(), async move |outlet| {
         let mut export = Export { session, outlet, lines: Exporter::after(&before), seq: after };
         export.send_through(last).await?;
-        while follow {
+        if !follow {
+            return Ok(());
+        }
+        loop {
             tokio::time::sleep(POLL).await;
             let last = export.last_seq().await?;
             if last > export.seq {
                 export.send_through(last).await?;
             }
         }
-        Ok(())
-    }))
+    });
+    Ok(positions.applied(items, |item| [&mut item.seq, &mut item.last_seq]))
 }
 
 struct Export {
