@@ -2,14 +2,21 @@
 //! once the store has made the result durable. It judges nothing itself.
 
 mod access;
+mod bad_keys;
 mod cluster;
+mod destination;
 mod erase;
 mod feed;
 mod front;
 mod listener;
 mod log;
 mod node;
+mod oidc;
+mod pages;
+mod pace;
 mod parse;
+mod probes;
+mod recovery;
 mod render;
 mod secrets;
 mod server;
@@ -17,8 +24,16 @@ mod services;
 mod session;
 mod settings;
 mod status;
+mod telemetry;
 mod tenants;
+mod tls;
+mod upkeep;
+mod turns;
 mod writer;
 
+pub use recovery::recover_key;
+pub use pages::Door;
 pub use server::{Error, FirstKeys, Server, migrate_store, runtime};
 pub use settings::Settings;
+pub use telemetry::{LogSettings, Telemetry};
+pub use upkeep::{Restored, backup, restored};

@@ -12,8 +12,11 @@ use tokio_util::sync::CancellationToken;
 
 use crate::Settings;
 use crate::access::Access;
+use crate::bad_keys::BadKeys;
+use crate::pace::LastCalm;
 use crate::secrets::MasterKey;
 use crate::status::{Result, of_store, unavailable};
+use crate::tls::Tls;
 use crate::writer::Writer;
 
 /// The setting that holds the hash of the operator's key.
@@ -27,8 +30,11 @@ pub struct Node {
     pub access: Access,
     pub settings: Settings,
     pub limits: Limits,
+    pub tls: Option<Tls>,
+    pub bad_keys: BadKeys,
     /// The node is stopping: streams and waits end, so that their callers move on.
     pub draining: CancellationToken,
+    pub last_calm: LastCalm,
     leases: Mutex<HashMap<Shard, Lease>>,
     writers: Mutex<HashMap<TenantId, Arc<Writer>>>,
 }
@@ -43,7 +49,13 @@ pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 impl Node {
-    pub fn new(store: Store, master_key: MasterKey, access: Access, settings: Settings) -> Arc<Node> {
+    pub fn new(
+        store: Store,
+        master_key: MasterKey,
+        access: Access,
+        settings: Settings,
+        tls: Option<Tls>,
+    ) -> Arc<Node> {
         let (limits, draining) = (settings.limits.core(), CancellationToken::new());
         Arc::new(Node {
             store,
@@ -51,7 +63,10 @@ impl Node {
             access,
             settings,
             limits,
+            tls,
+            bad_keys: BadKeys::default(),
             draining,
+            last_calm: LastCalm::default(),
             leases: Mutex::default(),
             writers: Mutex::default(),
         })
@@ -94,14 +109,20 @@ impl Node {
         lock(&self.writers).values().any(|writer| is_among(writer.id.shard()) && is_busy(writer))
     }
 
+    pub fn writer_count(&self) -> usize {
+        lock(&self.writers).len()
+    }
+
     pub fn stop_writer(&self, id: TenantId) {
         lock(&self.writers).get(&id).inspect(|writer| writer.stopped.cancel());
     }
 
     pub async fn is_operator(&self, key: KeyHash) -> Result<bool> {
-        let stored = self.store.setting(OPERATOR_KEY).await.map_err(of_store)?;
-        Ok(stored
-            .is_some_and(|stored| serde_json::from_slice(&stored).is_ok_and(|hash: KeyHash| hash == key)))
+        let read = async {
+            let stored = self.store.setting(OPERATOR_KEY).await.map_err(of_store)?;
+            Ok(stored.and_then(|stored| serde_json::from_slice(&stored).ok()))
+        };
+        self.bad_keys.is_operator(key, read).await
     }
 
     /// Loads the tenants whose timers are due. Their writers then fire them.

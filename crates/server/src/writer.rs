@@ -23,10 +23,14 @@ use tonic::Status;
 use crate::feed::{Change, Feed, News};
 use crate::log::Log;
 use crate::node::{Node, now};
+use crate::pace::{self, Pace};
 use crate::status::{Result, internal, of_core, of_store, unavailable, unknown_key};
+use crate::telemetry::metrics::Measured;
 use crate::tenants::{self, Identity, Loaded};
 
-const BATCH_COMMANDS_MAX: usize = 128;
+const BATCH_COMMANDS_MAX: usize = 64;
+/// Other tenants get the thread after this many.
+const TURN_COMMANDS: usize = 24;
 /// Work on more bytes than this leaves the thread that serves other tenants.
 const LARGE_BYTES: usize = 16 << 10;
 
@@ -170,11 +174,12 @@ impl Task {
         let mut ended = std::pin::pin!(stopped.cancelled());
         let mut alarm = std::pin::pin!(tokio::time::sleep(Duration::ZERO));
         let (mut jobs, mut used_at) = (Vec::new(), Instant::now());
+        let (mut pace, mut commands_max) = (Pace::default(), BATCH_COMMANDS_MAX);
         loop {
             tokio::select! {
                 biased;
                 _ = &mut ended => return Ok(()),
-                _ = self.jobs.recv_many(&mut jobs, BATCH_COMMANDS_MAX) => used_at = Instant::now(),
+                _ = self.jobs.recv_many(&mut jobs, commands_max) => used_at = Instant::now(),
                 () = &mut alarm => {}
             }
             let unload_after = self.node.settings.unload_after;
@@ -182,7 +187,9 @@ impl Task {
             if is_due || !jobs.is_empty() {
                 lease.room().await;
                 self.handle(&mut loaded, std::mem::take(&mut jobs)).await?;
+                commands_max = self.keep(&mut pace).await;
             } else if used_at.elapsed() >= unload_after && self.node.remove_writer(&self.writer, true) {
+                tracing::debug!(tenant = self.writer.id.0, "unloaded an idle tenant");
                 return Ok(());
             }
             let timer =
@@ -195,11 +202,24 @@ impl Task {
         }
     }
 
+    /// Rests if the tenant must go slowly, and gives how many commands to take next.
+    async fn keep(&self, pace: &mut Pace) -> usize {
+        let requests = self.node.settings.limits.max_queue - self.writer.room.available_permits();
+        if !pace.is_slow(&self.node.last_calm, self.writer.id, requests, now()) {
+            return BATCH_COMMANDS_MAX;
+        }
+        tokio::time::sleep(pace::REST).await;
+        pace::SLOW_COMMANDS
+    }
+
     async fn handle(&self, loaded: &mut Loaded, mut jobs: Vec<Box<dyn Job>>) -> Result<()> {
         let mut done = Vec::with_capacity(jobs.len());
         while !jobs.is_empty() {
             let (now, mut missing, mut parked) = (now(), Vec::new(), Vec::new());
-            for mut job in jobs {
+            for (position, mut job) in jobs.into_iter().enumerate() {
+                if position % TURN_COMMANDS == TURN_COMMANDS - 1 {
+                    tokio::task::yield_now().await;
+                }
                 match job.run(&mut loaded.tenant, now) {
                     Ok(()) => done.push(job),
                     Err(Error::Missing(keys)) => {
@@ -225,10 +245,13 @@ impl Task {
             tokio::spawn(crate::erase::in_background(self.writer.clone()));
         }
         let news = self.news(&mut loaded.tenant, &batch).await?;
-        let writer = self.writer.clone();
+        let (writer, measured) = (self.writer.clone(), Measured::of(self.writer.id, &loaded.tenant, &batch));
         self.writer.lease.submit(self.writer.id, loaded.seal(batch)?, move |committed| {
             match &committed {
-                Ok(()) => writer.feed.publish(news),
+                Ok(()) => {
+                    measured.committed();
+                    writer.feed.publish(news);
+                }
                 Err(_) => writer.stopped.cancel(),
             }
             let committed = committed.map_err(of_store);
