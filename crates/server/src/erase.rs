@@ -64,7 +64,11 @@ async fn finish_listed(writer: &Writer, counted: Option<Erasure>) -> Result<u64>
         let dropped = walk(writer, &erasure).await?;
         count += if counted.as_ref() == Some(&erasure) { dropped } else { 0 };
         writer.lease.scrub().await.map_err(of_store)?;
-        writer.run(0, move |tenant| Ok(tenant.end_erasure(&erasure))).await?;
+        let ending = writer.run(0, move |tenant| {
+            tenant.end_erasure(&erasure);
+            Ok(())
+        });
+        ending.await?;
     }
     Ok(count)
 }

@@ -16,12 +16,14 @@ use crate::node::lock;
 
 /// A watcher that is more commits behind than this reads the log instead.
 const COMMITS_KEPT: usize = 256;
+/// So does every watcher for a commit with more arguments than this, which one that stalls would hold in memory.
+const DRAFT_BYTES_MAX: usize = 1 << 20;
 
 /// What one commit changed.
 pub struct News {
     pub changes: Vec<Change>,
-    /// The policy or a key changed, so a watcher may have to stop, or may see other cards.
-    pub access_changed: bool,
+    /// A watcher must look at the tenant and its log instead: the policy or a key changed, or the drafts were too large.
+    pub needs_look: bool,
     pub policy: Arc<Policy>,
     pub now: Time,
 }
@@ -50,7 +52,7 @@ impl News {
         });
         News {
             changes: changes.collect(),
-            access_changed: batch
+            needs_look: batch
                 .events
                 .iter()
                 .any(|logged| matches!(logged.event.kind, Kind::PolicyApplied | Kind::KeyRevoked)),
@@ -92,8 +94,8 @@ impl Feed {
         self.watchers.get().is_some_and(|watchers| watchers.receiver_count() > 0)
     }
 
-    pub fn publish(&self, news: News) {
-        if news.changes.is_empty() && !news.access_changed {
+    pub fn publish(&self, mut news: News) {
+        if news.changes.is_empty() && !news.needs_look {
             return;
         }
         let mut waiters = lock(&self.waiters);
@@ -104,7 +106,13 @@ impl Feed {
                 waiters.insert(change.card.id, waiting);
             }
         }
+        drop(waiters);
         if let Some(watchers) = self.watchers.get() {
+            let calls =
+                news.changes.iter().filter_map(|change| change.draft.as_ref()).flat_map(Draft::current);
+            if calls.map(|call| call.args_json.len()).sum::<usize>() > DRAFT_BYTES_MAX {
+                (news.changes, news.needs_look) = (Vec::new(), true);
+            }
             _ = watchers.send(Arc::new(news));
         }
     }
