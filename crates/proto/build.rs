@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::{env, fs};
 
-const FILES: [&str; 6] = ["admin", "audit", "call", "card", "gate", "policy"];
+const FILES: [&str; 7] = ["admin", "audit", "call", "card", "gate", "policy", "session"];
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     println!("cargo::rerun-if-changed=proto");

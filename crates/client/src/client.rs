@@ -10,6 +10,8 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
+use hyper_util::rt::TokioIo;
+use tokio::io::DuplexStream;
 use tokio::time::{Instant, sleep, timeout};
 use tonic::metadata::{AsciiMetadataValue, BinaryMetadataValue};
 use tonic::transport::{Certificate, Channel, ClientTlsConfig, Endpoint};
@@ -80,6 +82,29 @@ impl Client {
         let all = Address::parse_list(urls)?.into_iter().map(node).collect::<Result<_>>()?;
         let nodes = Arc::new(Nodes { all, current: AtomicUsize::new(0), reached: AtomicBool::new(false) });
         Ok(Self { nodes, authorization: authorization(key)?, person: None, patience: options.patience })
+    }
+
+    /// A client of a server in this process. `connect` opens a connection to it.
+    pub fn in_process(
+        connect: impl Fn() -> DuplexStream + Clone + Send + 'static,
+        key: &str,
+    ) -> Result<Self> {
+        let client = Self::new("in-process", key)?;
+        let node = client.node().1;
+        for channel in [&node.calls, &node.streams] {
+            let connect = connect.clone();
+            let connector =
+                tower::service_fn(move |_| std::future::ready(std::io::Result::Ok(TokioIo::new(connect()))));
+            // So wide that no stream which is not being read holds up the others.
+            let endpoint = node.endpoint.clone().initial_connection_window_size(i32::MAX as u32);
+            channel.get_or_init(|| endpoint.connect_with_connector_lazy(connector));
+        }
+        Ok(client)
+    }
+
+    /// The URL of the node in use.
+    pub fn url(&self) -> String {
+        self.node().1.address.to_string()
     }
 
     /// Another key on the same connections.

@@ -28,6 +28,7 @@ mod error;
 mod gate;
 mod rpc;
 mod stream;
+pub mod text;
 
 pub use address::Address;
 pub use client::{Client, Options};

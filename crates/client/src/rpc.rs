@@ -12,6 +12,7 @@ use crate::proto::audit_service_client::AuditServiceClient as Audit;
 use crate::proto::card_service_client::CardServiceClient as Cards;
 use crate::proto::gate_service_client::GateServiceClient as Gate;
 use crate::proto::policy_service_client::PolicyServiceClient as Policies;
+use crate::proto::session_service_client::SessionServiceClient as Sessions;
 use crate::proto::*;
 use crate::{Client, Error, Result};
 
@@ -53,6 +54,8 @@ rpcs! {
 
     /// One page; [`Self::cards`] follows them all.
     Cards.list_cards(ListCardsRequest) -> ListCardsResponse, Freely, USUAL;
+    /// One page of pending cards, most urgent first.
+    Cards.list_inbox(ListInboxRequest) -> ListInboxResponse, Freely, USUAL;
     /// Makes a card pending again. Not repeated if its outcome is unknown.
     Cards.reopen(ReopenRequest) -> ReopenResponse, IfNothingWasDone, USUAL;
 
@@ -64,6 +67,8 @@ rpcs! {
     Policies.list_grants(ListGrantsRequest) -> ListGrantsResponse, Freely, USUAL;
     /// Ends a grant.
     Policies.revoke_grant(RevokeGrantRequest) -> RevokeGrantResponse, Freely, USUAL;
+    /// How much of each budget is used.
+    Policies.list_budgets(ListBudgetsRequest) -> ListBudgetsResponse, Freely, USUAL;
 
     /// One page; [`Self::events`] follows them all.
     Audit.list_events(ListEventsRequest) -> ListEventsResponse, Freely, USUAL;
@@ -86,6 +91,21 @@ rpcs! {
     Admin.list_keys(ListKeysRequest) -> ListKeysResponse, Freely, USUAL;
     /// Ends a key and its streams.
     Admin.revoke_key(RevokeKeyRequest) -> RevokeKeyResponse, Freely, USUAL;
+
+    /// Makes a one-time code for the console.
+    Sessions.create_link(CreateLinkRequest) -> CreateLinkResponse, Freely, USUAL;
+    /// With a link's code as the key: makes a session. Not repeated if its outcome is unknown.
+    Sessions.redeem_link(RedeemLinkRequest) -> RedeemLinkResponse, IfNothingWasDone, USUAL;
+    /// Ends the session that is this client's key.
+    Sessions.end_session(EndSessionRequest) -> EndSessionResponse, Freely, USUAL;
+    /// The key with which to sign in to a tenant.
+    Sessions.get_visitor_key(GetVisitorKeyRequest) -> GetVisitorKeyResponse, Freely, USUAL;
+    /// With a visitor's key: where to send the browser.
+    Sessions.begin_sign_in(BeginSignInRequest) -> BeginSignInResponse, Freely, USUAL;
+    /// With a visitor's key: makes a session. Not repeated if its outcome is unknown.
+    Sessions.finish_sign_in(FinishSignInRequest) -> FinishSignInResponse, IfNothingWasDone, LONG;
+    /// Keeps the sign-in provider's client secret.
+    Sessions.set_client_secret(SetClientSecretRequest) -> SetClientSecretResponse, Freely, USUAL;
 }
 
 impl Client {

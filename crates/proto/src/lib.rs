@@ -20,6 +20,9 @@ pub const PERSON_HEADER: &str = "sayso-person";
 /// The same as binary metadata, which can carry a name that is not ASCII.
 pub const PERSON_BINARY_HEADER: &str = "sayso-person-bin";
 
+/// What somebody who has no key yet sends as one, with `GetVisitorKey`. It names no tenant and opens nothing.
+pub const NO_KEY: &str = "sayso_operator_visitor";
+
 /// Gives an enum the lower-case words that users read and write.
 macro_rules! words {
     ($name:ident { $($variant:ident $word:literal),* }) => {

@@ -27,6 +27,7 @@ pub enum Rpc {
     Explain,
     GetCard,
     ListCards,
+    ListInbox,
     Watch,
     Answer,
     Reopen,
@@ -35,6 +36,7 @@ pub enum Rpc {
     ListVersions,
     ListGrants,
     RevokeGrant,
+    ListBudgets,
     ListEvents,
     Export,
     GetCheckpoint,
@@ -47,6 +49,9 @@ pub enum Rpc {
     CreateKey,
     ListKeys,
     RevokeKey,
+    CreateLink,
+    EndSession,
+    SetClientSecret,
 }
 
 #[derive(Clone, Copy, Debug, EnumIter, IntoStaticStr)]

@@ -1,13 +1,16 @@
 //! Starts a node, serves, and drains.
 
+use std::convert::Infallible;
 use std::net::SocketAddr;
 use std::path::Path;
 use std::sync::Arc;
 
+use http::{Request, Response};
 use sayso_core::tenant::KeyHash;
 use sayso_store::Store;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
+use tonic::body::Body;
 use tonic_health::ServingStatus;
 use tonic_health::server::HealthReporter;
 
@@ -15,7 +18,10 @@ use crate::access::Access;
 use crate::cluster::{self, Shards};
 use crate::front::Front;
 use crate::node::{Node, OPERATOR_KEY};
+use crate::pages::{self, Door, MakePages};
 use crate::secrets::{MasterKey, Realm};
+use crate::telemetry::metrics::metrics;
+use crate::tls::Tls;
 use crate::{Settings, listener, tenants};
 
 /// Why a node did not start, or stopped.
@@ -33,7 +39,13 @@ pub enum Error {
     #[error("the API cannot be described: {0}")]
     Reflection(#[from] tonic_reflection::server::Error),
     #[error("the first tenant cannot be created: {}", .0.message())]
-    FirstTenant(#[from] tonic::Status),
+    FirstTenant(tonic::Status),
+    #[error("{}", .0.message())]
+    Refused(#[from] tonic::Status),
+    #[error(
+        "this store is a backup, whose open cards may have been claimed since; run `sayso restored` on it first"
+    )]
+    Backup,
 }
 
 /// The keys of a store that was empty. They are given out once.
@@ -50,6 +62,9 @@ pub fn runtime() -> std::io::Result<tokio::runtime::Runtime> {
     tokio::runtime::Builder::new_multi_thread()
         .worker_threads((cores - 1).max(1))
         .thread_stack_size(8 << 20)
+        // A task is a whole turn of a connection or a writer, so look for news after only a few.
+        .event_interval(3)
+        .global_queue_interval(2)
         .enable_all()
         .build()
 }
@@ -60,27 +75,53 @@ pub struct Server {
     listener: TcpListener,
     address: SocketAddr,
     first_keys: Option<FirstKeys>,
+    pages: Option<MakePages>,
 }
 
 impl Server {
     /// Opens the store and the port. `home` holds the SQLite data and the master key, unless the settings name others.
     pub async fn start(settings: Settings, home: &Path) -> Result<Server, Error> {
-        let store = Store::open(&database(settings.database.as_deref(), home)).await?;
+        let tls = Tls::open(&settings.tls)?;
+        let store = Store::open(&database(settings.database.as_deref(), home)).await;
+        let store = store.map_err(|error| Error::Setting(format!("--database: {error}")))?;
+        if store.is_backup().await? {
+            store.close().await?;
+            return Err(Error::Backup);
+        }
         let guard = cluster::guard(&store, &settings).await?;
         let master_key = MasterKey::open(settings.master_key.as_deref(), home, &store).await?;
         let listener = listener::bind(&settings).await?;
         let address = listener.local_addr()?;
-        let node = Node::new(store, master_key, Access::load().await?, settings);
+        let node = Node::new(store, master_key, Access::load().await?, settings, tls);
+        metrics().observe(&node);
         let shards = Shards::start(&node, guard, address).await?;
         let first_keys = initialise(&node).await?;
-        Ok(Server { node, shards, listener, address, first_keys })
+        Ok(Server { node, shards, listener, address, first_keys, pages: None })
+    }
+
+    /// Gives every request that is not gRPC, gRPC-Web or a probe to the service that `make` builds.
+    pub fn with_pages<S, B, E>(
+        self,
+        make: impl FnOnce(Door) -> Result<S, E> + Send + Sync + 'static,
+    ) -> Server
+    where
+        S: tower::Service<Request<Body>, Response = Response<B>, Error = Infallible>,
+        S: Clone + Send + Sync + 'static,
+        S::Future: Send,
+        B: http_body::Body<Data = bytes::Bytes> + Send + 'static,
+        B::Error: Into<tower::BoxError>,
+        E: std::fmt::Display,
+    {
+        let make = |door| make(door).map(pages::boxed).map_err(|error| Error::Setting(error.to_string()));
+        Server { pages: Some(Box::new(make)), ..self }
     }
 
     /// Where a client on this machine reaches it.
     pub fn url(&self) -> String {
+        let scheme = if self.node.tls.is_some() { "https" } else { "http" };
         match self.address {
-            address if address.ip().is_unspecified() => format!("http://localhost:{}", address.port()),
-            address => format!("http://{address}"),
+            address if address.ip().is_unspecified() => format!("{scheme}://localhost:{}", address.port()),
+            address => format!("{scheme}://{address}"),
         }
     }
 
@@ -90,17 +131,29 @@ impl Server {
 
     /// Serves until `shutdown`, and then hands its shards over, answers the requests in progress and closes the store.
     pub async fn run(self, shutdown: impl Future<Output = ()>) -> Result<(), Error> {
-        let Server { node, shards, listener, .. } = self;
+        let Server { node, shards, listener, pages, .. } = self;
         let (health, closing) = (HealthReporter::new(), CancellationToken::new());
         health.set_service_status("", ServingStatus::NotServing).await;
         let front = Front::new(&node, shards.router(), health.clone())?;
-        let serving = tokio::spawn(listener::serve(listener, front, closing.clone()));
+        if let Some(make) = pages {
+            _ = front.pages.set(make(Door::new(&front))?);
+        }
+        let serving = tokio::spawn(listener::serve(listener, node.tls.clone(), front, closing.clone()));
         let stopped = tokio::select! {
             () = shutdown => Ok(()),
             error = shards.keep(&health) => Err(error),
             () = node.clone().wake_tenants() => Ok(()),
         };
         health.set_service_status("", ServingStatus::NotServing).await;
+        tracing::info!("stopping");
+        if stopped.is_ok() && !node.settings.drain_delay.is_zero() {
+            let unheard = HealthReporter::new();
+            tokio::select! {
+                () = tokio::time::sleep(node.settings.drain_delay) => {}
+                _ = shards.keep(&unheard) => {}
+                () = node.clone().wake_tenants() => {}
+            }
+        }
         shards.hand_over().await;
         node.draining.cancel();
         closing.cancel();
@@ -110,7 +163,7 @@ impl Server {
     }
 }
 
-fn database(given: Option<&str>, home: &Path) -> String {
+pub fn database(given: Option<&str>, home: &Path) -> String {
     given.map_or_else(|| home.join("sayso.db").to_string_lossy().into_owned(), str::to_owned)
 }
 
@@ -121,7 +174,7 @@ async fn initialise(node: &Node) -> Result<Option<FirstKeys>, Error> {
     if node.store.set_setting_once(OPERATOR_KEY, &hash).await? != hash {
         return Ok(None);
     }
-    let keys = tenants::create(node, "default", None, false).await?;
+    let keys = tenants::create(node, "default", None, false).await.map_err(Error::FirstTenant)?;
     Ok(keys.map(|keys| FirstKeys { operator, owner: keys.owner_key }))
 }
 
@@ -139,9 +192,13 @@ pub async fn migrate_store(
             "--from: Sayso has never served from that store, so there is nothing to move".to_owned(),
         ));
     }
+    if source.is_backup().await? {
+        return Err(Error::Backup);
+    }
     let target = Store::open(to).await?;
     let _guards = (source.sole_node().await?, target.sole_node().await?);
     let rows = source.copy_to(&target, progress).await?;
+    target.adopt().await?;
     source.close().await?;
     target.close().await?;
     Ok(rows)

@@ -8,6 +8,8 @@ use clap::builder::RangedU64ValueParser;
 use sayso_core::Limits;
 use sayso_core::policy::parse_duration;
 
+use crate::tls::TlsSettings;
+
 #[derive(Args, Clone)]
 pub struct Settings {
     /// The address to serve on
@@ -31,9 +33,17 @@ pub struct Settings {
     /// Protects the keys in the database [default: master.key under SAYSO_HOME, made once]
     #[arg(long, env = "SAYSO_MASTER_KEY", value_name = "KEY", hide_env_values = true)]
     pub master_key: Option<String>,
+    /// Lets tenants name this private or plain-HTTP host, as a sign-in provider: HOST or HOST:PORT
+    #[arg(long, env = "SAYSO_ALLOW_DESTINATION", value_name = "HOST", value_delimiter = ',')]
+    pub allow_destination: Vec<String>,
     /// How long a tenant with no traffic stays in memory
     #[arg(long, env = "SAYSO_UNLOAD_AFTER", value_name = "DURATION", default_value = "5m", value_parser = parse_duration)]
     pub unload_after: Duration,
+    /// How long to go on serving after SIGTERM, while not ready, so that load balancers move on
+    #[arg(long, env = "SAYSO_DRAIN_DELAY", value_name = "DURATION", default_value = "0s", value_parser = parse_duration)]
+    pub drain_delay: Duration,
+    #[command(flatten, next_help_heading = "TLS")]
+    pub tls: TlsSettings,
     #[command(flatten, next_help_heading = "Limits")]
     pub limits: LimitSettings,
 }

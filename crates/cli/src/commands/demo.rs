@@ -2,7 +2,8 @@
 //!
 //! It lives in a temporary folder on a free loopback port, and reads no saved login and no `SAYSO_…` setting.
 
-use std::process::ExitCode;
+use std::io::IsTerminal;
+use std::process::{ExitCode, Stdio};
 
 use anyhow::{Context, Result, ensure};
 use clap::{Args, FromArgMatches};
@@ -86,8 +87,18 @@ pub async fn run(format: Format) -> Result<ExitCode> {
             _ = signals.next() => {}
         }
     };
-    server.run(until_stopped).await?;
+    super::console::added_to(server).run(until_stopped).await?;
     played.and(DONE)
+}
+
+/// Only for somebody at a terminal on a desktop. The link is printed too, so a failure costs nothing.
+fn open_in_browser(url: &str) {
+    let has_display = ["DISPLAY", "WAYLAND_DISPLAY"].iter().any(|name| std::env::var_os(name).is_some());
+    let opener = if cfg!(target_os = "macos") { Some("open") } else { has_display.then_some("xdg-open") };
+    if let Some(opener) = opener.filter(|_| std::io::stdout().is_terminal()) {
+        let mut command = tokio::process::Command::new(opener);
+        _ = command.arg(url).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn();
+    }
 }
 
 /// What runs this binary from another terminal.
@@ -131,11 +142,15 @@ impl Demo {
             "the example policy was not applied: {}",
             applied.message
         );
-        self.format.print(object! { event: "ready", url: &self.url, key: &self.key }, || {
-            let welcome =
-                format!(" is serving Acme, an example company, at {}. Its agents get to work:", self.url);
-            [Line::styled(BOLD, "Sayso").then(PLAIN, welcome), Line::default()]
-        })?;
+        let console = sayso_console::link(&self.owner).await?;
+        self.format.print(
+            object! { event: "ready", url: &self.url, key: &self.key, console: &console },
+            || {
+                let welcome =
+                    format!(" is serving Acme, an example company, at {}. Its agents get to work:", self.url);
+                [Line::styled(BOLD, "Sayso").then(PLAIN, welcome), Line::default()]
+            },
+        )?;
 
         let mut asked = Vec::new();
         for scenes in SCRIPT.chunk_by(|one, next| one.agent == next.agent) {
@@ -151,7 +166,7 @@ impl Demo {
                 }
             }
         }
-        self.invite(&asked).await?;
+        self.invite(&asked, &console).await?;
         try_join_all(asked.into_iter().map(|asked| self.finish(asked))).await?;
         self.suggest(
             "Every card is answered. There is more to see, until Ctrl-C removes it all:",
@@ -159,7 +174,7 @@ impl Demo {
         )
     }
 
-    async fn invite(&self, asked: &[Asked]) -> Result<()> {
+    async fn invite(&self, asked: &[Asked], console: &str) -> Result<()> {
         if self.format == Format::Json {
             return Ok(());
         }
@@ -167,6 +182,9 @@ impl Demo {
             let card = self.owner.get_card(card).await?;
             say_all([Line::default()].into_iter().chain(render(&card, Layout::whole(), &self.program)))?;
         }
+        let link = Line::styled(BOLD, "Answer in your browser: ").then(COMMAND, console);
+        say_all([Line::default(), link])?;
+        open_in_browser(console);
         let approvals: Vec<_> = asked.iter().map(|asked| format!("approve {}", asked.card)).collect();
         let commands: Vec<_> = ["inbox"].into_iter().chain(approvals.iter().map(String::as_str)).collect();
         self.suggest(

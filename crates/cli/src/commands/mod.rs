@@ -5,6 +5,7 @@ mod answer;
 mod apply;
 mod audit;
 mod call;
+mod console;
 mod context;
 mod demo;
 mod explain;
@@ -17,6 +18,7 @@ mod run;
 mod serve;
 mod tenant;
 mod trust;
+mod upkeep;
 mod verify;
 
 use std::process::ExitCode;
@@ -50,6 +52,8 @@ pub enum Command {
     /// Check a command, run it if it is allowed, and report the outcome
     Run(run::Run),
 
+    /// Print a one-time link that signs you in to the web console
+    Console,
     /// List the open cards, or watch them change
     Inbox(inbox::Inbox),
     /// Show all of a card
@@ -84,7 +88,7 @@ pub enum Command {
     #[command(subcommand)]
     Audit(audit::Audit),
 
-    /// Create, list or revoke keys
+    /// Create, list, revoke or recover keys
     #[command(subcommand)]
     Key(key::Key),
     /// Create, list or delete tenants, with the operator's key
@@ -92,12 +96,20 @@ pub enum Command {
     Tenant(tenant::Tenant),
     /// Copy a whole installation from SQLite into PostgreSQL
     MigrateStore(serve::MigrateStore),
+    /// Copy a SQLite store, even while it is served, into one file
+    Backup(upkeep::Backup),
+    /// Make a store that came from a backup safe to serve
+    Restored(upkeep::Restored),
 }
 
 impl Command {
     pub fn run(self, format: Format) -> Result<ExitCode> {
         let runtime = match self {
-            Self::Demo | Self::Serve(_) | Self::MigrateStore(_) => sayso_server::runtime()?,
+            Self::Demo
+            | Self::Serve(_)
+            | Self::MigrateStore(_)
+            | Self::Restored(_)
+            | Self::Key(key::Key::Recover(_)) => sayso_server::runtime()?,
             _ => tokio::runtime::Builder::new_current_thread().enable_all().build()?,
         };
         let exit = runtime.block_on(Box::pin(self.dispatch(format)));
@@ -116,6 +128,7 @@ impl Command {
             Self::Report(command) => command.run(format).await,
             Self::EndTask(command) => command.run(format).await,
             Self::Run(command) => command.run(format).await,
+            Self::Console => console::run(format).await,
             Self::Inbox(command) => command.run(format).await,
             Self::Show(command) => command.run(format).await,
             Self::Approve(command) => command.run(format).await,
@@ -133,6 +146,8 @@ impl Command {
             Self::Key(command) => command.run(format).await,
             Self::Tenant(command) => command.run(format).await,
             Self::MigrateStore(command) => command.run(format).await,
+            Self::Backup(command) => command.run(format).await,
+            Self::Restored(command) => command.run(format).await,
         }
     }
 }

@@ -2,7 +2,6 @@
 //!
 //! First keys are saved before the first request is served, and are never printed or logged.
 
-use std::io::IsTerminal;
 use std::path::Path;
 use std::pin::pin;
 use std::process::ExitCode;
@@ -11,9 +10,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use clap::Args;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use sayso_server::{Server, Settings};
-use tracing_subscriber::filter::Targets;
-use tracing_subscriber::prelude::*;
+use sayso_server::{LogSettings, Server, Settings, Telemetry};
 
 use crate::credentials::Home;
 use crate::json::object;
@@ -26,19 +23,15 @@ const START_GRACE: Duration = Duration::from_secs(3);
 
 #[derive(Args)]
 pub struct Serve {
-    /// What to log on standard error: a level, or targets such as warn,sayso=debug
-    #[arg(long, env = "SAYSO_LOG", value_name = "FILTER", default_value = "warn,sayso=info")]
-    log: Targets,
+    #[command(flatten)]
+    log: LogSettings,
     #[command(flatten)]
     settings: Settings,
 }
 
 impl Serve {
     pub async fn run(self, format: Format) -> Result<ExitCode> {
-        let lines = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).log_internal_errors(false);
-        let lines = lines.with_ansi(std::io::stderr().is_terminal());
-        tracing_subscriber::registry().with(lines).with(self.log).try_init()?;
-
+        let _telemetry = Telemetry::start(self.log)?;
         let (home, mut signals) = (Home::find()?, Signals::catch()?);
         // A store gives out its first keys once, so a home that cannot take them must fail first.
         home.update(|_| ())?;
@@ -67,7 +60,7 @@ impl Serve {
         // The server does not need anybody to be reading.
         let _ = format.print(object! { url: &url }, || [format!("Sayso is listening on {url}")]);
 
-        server
+        super::console::added_to(server)
             .run(async {
                 if !is_stopping {
                     signals.next().await;

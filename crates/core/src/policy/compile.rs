@@ -88,6 +88,7 @@ fn compile(document: &Value, previous: Option<&Policy>) -> Result<Policy, Proble
         })?,
         budgets: entries("budgets", &file.budgets, |name, entry| budget(name, entry, &names))?,
         routines: entries("routines", &file.routines, |name, entry| Ok((name, routine(entry, &names)?)))?,
+        sign_in: given("sign_in", &file.sign_in, super::SignIn::compile)?,
         actions: declared.actions,
         timezone,
     })

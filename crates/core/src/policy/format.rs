@@ -118,6 +118,26 @@ maps! {
         pub delegations: Section<'a, Delegation<'a>>,
         pub budgets: Section<'a, Budget<'a>>,
         pub routines: Section<'a, Routine<'a>>,
+        pub sign_in: Option<SignIn<'a>>,
+    }
+
+    /// Lets people sign in to the console through an OpenID Connect provider.
+    SignIn {
+        /// The provider's issuer URL.
+        pub issuer: Text<'a>,
+        pub client_id: Text<'a>,
+        /// Scopes to ask for beside `openid` and `email`.
+        pub scopes: Texts<'a>,
+        /// The ID token's claim that lists a person's groups. `groups` by default.
+        pub groups_claim: Option<Text<'a>>,
+        /// What each of the provider's groups gives here. "*" is everybody that it vouches for.
+        pub mapping: Section<'a, Standing<'a>>,
+    }
+
+    Standing {
+        /// Never `owner`. Of several, the highest holds.
+        pub role: Option<Role>,
+        pub groups: Texts<'a>,
     }
 
     /// Where the always-gates start.

@@ -8,6 +8,7 @@ mod format;
 mod model;
 mod names;
 mod normal;
+mod sign_in;
 mod tale;
 mod values;
 
@@ -16,8 +17,9 @@ pub use change::{Difference, differences, file_patch, patch_between, patched, re
 pub use format::json_schema;
 pub use model::*;
 pub use normal::normalise;
+pub use sign_in::SignIn;
 pub use tale::from_tale;
-pub use values::parse_duration;
+pub use values::{parse_duration, written_duration};
 
 #[cfg(test)]
 mod tests;

@@ -75,6 +75,7 @@ pub struct Policy {
     pub delegations: Vec<Delegation>,
     pub budgets: Vec<Budget>,
     pub routines: BTreeMap<Name, Routine>,
+    pub sign_in: Option<super::SignIn>,
 }
 
 #[derive(Debug)]

@@ -8,11 +8,12 @@ use sha2::{Digest as _, Sha256};
 use smol_str::{ToSmolStr, format_smolstr};
 
 use super::records::{RecordKey, Shelf};
+use super::sessions::Purpose;
 use super::{Actor, Caller, Tenant};
 use crate::call::masked;
 use crate::digest::Digest;
 use crate::event::{Detail, Event, Kind};
-use crate::policy::Role;
+use crate::policy::{Policy, Role};
 use crate::time::Time;
 use crate::{Name, Rejection, Result};
 
@@ -52,8 +53,13 @@ pub struct Key {
     pub hash: KeyHash,
     pub holder: Holder,
     pub created_at: Time,
-    /// Set when it is revoked with an overlap.
+    /// Set for a link or a session, and when a key is revoked with an overlap.
     pub expires_at: Option<Time>,
+    #[serde(default)]
+    pub purpose: Purpose,
+    /// The key that a link or a session ends with.
+    #[serde(default)]
+    pub maker: Option<KeyHash>,
 }
 
 impl Key {
@@ -67,6 +73,7 @@ impl Tenant {
     pub fn authenticate(&self, hash: KeyHash, acting: Option<&str>) -> Result<Caller> {
         let key = self
             .key(hash)
+            .filter(|key| key.purpose != Purpose::Link)
             .ok_or_else(|| Rejection::Unauthenticated.because("the key is not known, or was revoked"))?;
         let actor = match (&key.holder, acting) {
             (Holder::Person(name), None) => Actor::Person(name.clone()),
@@ -89,11 +96,22 @@ impl Tenant {
 
     /// The key, unless it is revoked.
     pub fn key(&self, hash: KeyHash) -> Option<&Key> {
-        self.keys.get(&hash).filter(|key| key.is_live(self.now))
+        let live = |hash| self.keys.get(&hash).filter(|key| key.is_live(self.now));
+        live(hash).filter(|key| key.maker.is_none_or(|maker| live(maker).is_some()))
     }
 
     /// `caller` is `None` for a key that Sayso itself gives out, such as a new tenant's.
     pub fn create_key(&mut self, caller: Option<&Caller>, holder: Holder, hash: KeyHash) -> Result<Key> {
+        self.issue_key(caller, holder, hash, None)
+    }
+
+    pub(super) fn issue_key(
+        &mut self,
+        caller: Option<&Caller>,
+        holder: Holder,
+        hash: KeyHash,
+        cause: Option<Name>,
+    ) -> Result<Key> {
         if let Some(caller) = caller.filter(|caller| !self.manages(caller, &holder)) {
             let message = "a member makes keys for themselves and their agents, an admin for any agent, an owner for anyone";
             return Err(self.refuse(caller, "CreateKey", message));
@@ -107,17 +125,34 @@ impl Tenant {
             return Err(Rejection::NotFound
                 .because(format!("the policy has no {what} `{}`; add it first", masked(name))));
         }
-        let id = format_smolstr!("k{}", &self.new_card_id().to_smolstr()[1..]);
-        let key = Key { id, hash, holder, created_at: self.now, expires_at: None };
-        self.log_key(Kind::KeyCreated, &key, caller, None);
+        let used = caller.and_then(|caller| caller.key.as_ref());
+        let by_session =
+            self.keys.values().any(|key| key.purpose == Purpose::Session && Some(&key.id) == used);
+        let cause = cause.or_else(|| by_session.then(|| "a session made this lasting key".into()));
+        let key = self.new_key(holder, hash);
+        self.log_key(Kind::KeyCreated, &key, caller, cause);
         self.save_key(key.clone());
         Ok(key)
+    }
+
+    pub(super) fn new_key(&mut self, holder: Holder, hash: KeyHash) -> Key {
+        let id = format_smolstr!("k{}", &self.new_card_id().to_smolstr()[1..]);
+        Key {
+            id,
+            hash,
+            holder,
+            created_at: self.now,
+            expires_at: None,
+            purpose: Purpose::Lasting,
+            maker: None,
+        }
     }
 
     /// The keys that `caller` could have made, oldest first. A viewer sees all.
     pub fn keys(&self, caller: &Caller) -> Vec<&Key> {
         let sees = |key: &&Key| {
             key.is_live(self.now)
+                && key.purpose == Purpose::Lasting
                 && (self.role(caller) == Some(Role::Viewer) || self.manages(caller, &key.holder))
         };
         let mut keys: Vec<&Key> = self.keys.values().filter(sees).collect();
@@ -149,7 +184,7 @@ impl Tenant {
         Ok(())
     }
 
-    pub(super) fn revoke_keys_of(&mut self, cause: &str, test: impl Fn(&Holder) -> bool) {
+    pub fn revoke_keys_of(&mut self, cause: &str, test: impl Fn(&Holder) -> bool) {
         for key in self.keys.values().filter(|key| test(&key.holder)).cloned().collect::<Vec<_>>() {
             self.log_key(Kind::KeyRevoked, &key, None, Some(cause.into()));
             self.save_key(Key { expires_at: Some(self.now), ..key });
@@ -164,6 +199,29 @@ impl Tenant {
         }
     }
 
+    /// Refuses a policy under which nobody could act as an owner any more. A session does not make up for a lasting key.
+    pub(super) fn require_way_in(&self, new: &Policy) -> Result<()> {
+        let way_in = |policy: &Policy| {
+            let is_owners = |key: &&Key| match &key.holder {
+                Holder::Person(name) => policy
+                    .people
+                    .get(name)
+                    .is_some_and(|person| person.role == Role::Owner && !person.disabled),
+                Holder::Agent(_) => false,
+                Holder::Platform => true,
+            };
+            let live = self.keys.values().filter(is_owners).filter(|key| self.key(key.hash).is_some());
+            live.map(|key| key.purpose == Purpose::Lasting).max()
+        };
+        if way_in(new) >= way_in(&self.policy) {
+            return Ok(());
+        }
+        Err(Rejection::Invalid.because(
+            "this would leave no owner who has a key; first add the new owner beside the present one \
+             and make their key with `sayso key create --person NAME`, then apply this again",
+        ))
+    }
+
     fn manages(&self, caller: &Caller, holder: &Holder) -> bool {
         let keeps =
             |agent| self.policy.agents.get(agent).is_some_and(|agent| Some(&agent.keeper) == caller.person());
@@ -176,7 +234,7 @@ impl Tenant {
         self.role(caller) >= Some(needed)
     }
 
-    fn save_key(&mut self, key: Key) {
+    pub(super) fn save_key(&mut self, key: Key) {
         let record = RecordKey::new(Shelf::Key, key.hash.0);
         if key.is_live(self.now) {
             self.records.put(record, &key, key.expires_at);
@@ -187,7 +245,7 @@ impl Tenant {
         }
     }
 
-    fn log_key(&mut self, kind: Kind, key: &Key, caller: Option<&Caller>, cause: Option<Name>) {
+    pub(super) fn log_key(&mut self, kind: Kind, key: &Key, caller: Option<&Caller>, cause: Option<Name>) {
         let event = caller.map(|caller| caller.event(kind)).unwrap_or_default();
         let event = Event {
             kind,

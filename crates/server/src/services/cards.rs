@@ -82,6 +82,14 @@ impl CardService for Services {
         Ok(Response::new(proto::ListCardsResponse { cards, next_page_token: render::text(position) }))
     }
 
+    async fn list_inbox(
+        &self,
+        request: Request<proto::ListInboxRequest>,
+    ) -> Replied<proto::ListInboxResponse> {
+        let session = self.0.session(request.metadata(), Rpc::ListInbox).await?;
+        super::inbox::list(session, request.into_inner()).await.map(Response::new)
+    }
+
     async fn watch(&self, request: Request<proto::WatchRequest>) -> Replied<Self::WatchStream> {
         let session = self.0.session(request.metadata(), Rpc::Watch).await?;
         super::watch::start(session, request.get_ref().after).await.map(Response::new)

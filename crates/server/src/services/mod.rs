@@ -5,7 +5,10 @@ mod audit;
 mod cards;
 mod export;
 mod gate;
+mod inbox;
 mod policy;
+mod position;
+mod sessions;
 mod watch;
 
 use std::pin::Pin;
@@ -17,9 +20,11 @@ use tokio::sync::mpsc;
 use tokio_stream::wrappers::ReceiverStream;
 use tonic::{Code, Response};
 
+pub use self::admin::key;
 use crate::node::Node;
 use crate::session::Session;
 use crate::status::{Result, status};
+use crate::telemetry::metrics::OpenStream;
 
 /// How long a stream's reader may take nothing before it is cut off.
 const STALL_MAX: Duration = Duration::from_secs(30);
@@ -55,6 +60,7 @@ where
     let (sender, items) = mpsc::channel(4);
     let producing = produce(Outlet(sender.clone()));
     let ending = tokio::spawn(async move {
+        let _open = OpenStream::count();
         tokio::select! {
             ended = producing => ended,
             status = session.interrupted() => Err(status),

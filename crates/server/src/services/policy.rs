@@ -3,7 +3,7 @@
 use prost::Message;
 use sayso_core::card::CardId;
 use sayso_core::grant::Grant;
-use sayso_core::tenant::{Apply, Change, Version};
+use sayso_core::tenant::{Apply, BudgetUse, Change, Version};
 use sayso_proto as proto;
 use sayso_proto::apply_request::Change as Requested;
 use sayso_proto::policy_service_server::PolicyService;
@@ -117,6 +117,15 @@ impl PolicyService for Services {
         listing.await.map(Response::new)
     }
 
+    async fn list_budgets(
+        &self,
+        request: Request<proto::ListBudgetsRequest>,
+    ) -> Replied<proto::ListBudgetsResponse> {
+        let session = self.0.session(request.metadata(), Rpc::ListBudgets).await?;
+        let budgets = session.run(0, |tenant, _| Ok(tenant.budget_use().map(budget).collect())).await?;
+        Ok(Response::new(proto::ListBudgetsResponse { budgets }))
+    }
+
     async fn revoke_grant(
         &self,
         request: Request<proto::RevokeGrantRequest>,
@@ -138,6 +147,17 @@ fn version(Version { version, at, author, paths }: Version) -> proto::Version {
         agent: text(author.agent),
         card: text(author.card),
         paths,
+    }
+}
+
+fn budget(BudgetUse { budget, limit, ran, held }: BudgetUse) -> proto::Budget {
+    proto::Budget {
+        name: budget.name.to_string(),
+        per: budget.per.to_string(),
+        currency: limit.currency.as_str().to_owned(),
+        limit: limit.amount.to_string(),
+        ran: ran.to_string(),
+        held: held.to_string(),
     }
 }
 

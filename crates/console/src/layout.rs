@@ -1,0 +1,164 @@
+//! The frame around every page, and the pieces that pages are built from.
+
+use axum::response::{Html, IntoResponse, Response};
+use maud::{DOCTYPE, Markup, html};
+
+use crate::show::text;
+use crate::visit::Visit;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Section {
+    Inbox,
+    Activity,
+    Agents,
+    Policy,
+}
+
+const SECTIONS: [(Section, &str, &str, &str); 4] = [
+    (Section::Inbox, "Inbox", "/", "M3 13l3-8h12l3 8v6H3zM3 13h5l1.5 3h5l1.5-3h5"),
+    (Section::Activity, "Activity", "/activity", "M3 12h4l3-7 4 14 3-7h4"),
+    (Section::Agents, "Agents", "/agents", "M5 9h14v10H5zM12 9V5M9 13v2M15 13v2M2 13v2M22 13v2"),
+    (Section::Policy, "Policy", "/policy", "M12 3l7 3v6c0 4-3 7-7 9-4-2-7-5-7-9V6zM9 12l2 2 4-4"),
+];
+
+fn document(title: &str, body: Markup) -> Response {
+    let page = html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                title { (sayso_client::text::visible(title)) " · Sayso" }
+                link rel="icon" href="/icon.svg";
+                link rel="stylesheet" href="/console.css";
+                script type="module" src="/console.js" {}
+            }
+            body { (body) }
+        }
+    };
+    Html(page.into_string()).into_response()
+}
+
+fn brand() -> Markup {
+    html! { a.brand href="/" { img src="/icon.svg" alt="" width="26" height="26"; "Sayso" } }
+}
+
+/// A page for somebody who may not be signed in.
+pub fn bare(title: &str, body: Markup) -> Response {
+    document(title, html! { main.bare { (brand()) div.panel.stack { h1 { (title) } (body) } } })
+}
+
+pub fn page(visit: &Visit, section: Section, title: &str, body: Markup) -> Response {
+    let caller = &visit.caller;
+    let body = html! {
+        a.skip href="#main" { "Skip to the page" }
+        header.side {
+            (brand())
+            nav aria-label="Sections" {
+                @for (each, name, path, drawing) in SECTIONS {
+                    a href=(path) aria-current=[(each == section).then_some("page")] {
+                        (icon(drawing)) (name)
+                        @if each == Section::Inbox {
+                            span #waiting .count { @if visit.waiting > 0 { (visit.waiting) span.unseen { " waiting" } } }
+                        }
+                    }
+                }
+            }
+            div.me {
+                (avatar(&caller.person))
+                p { strong { (text(&caller.person)) } small { (caller.role) " · " (text(&caller.tenant)) } }
+                (visit.form("/sign-out", &[], html! { button.quiet { "Sign out" } }))
+            }
+        }
+        main #main tabindex="-1" {
+            div #connection role="status" {}
+            div #news .unseen role="status" {}
+            @if let Some(said) = done(visit.fields.get("done")) { p.notice.good role="status" { (said) } }
+            (body)
+        }
+    };
+    document(title, body)
+}
+
+fn done(what: &str) -> Option<&'static str> {
+    Some(match what {
+        "answered" => "Your answer is recorded.",
+        "applied" => "The policy is changed.",
+        "proposed" => "This change needs approval, so it waits on this card.",
+        "revoked" => "It is revoked.",
+        "secret" => "The client secret is saved. It is never shown again.",
+        _ => return None,
+    })
+}
+
+/// The part of a page that the script fetches again from `url` when a card changes, or only when `card` does.
+pub fn live(visit: &Visit, url: &str, card: Option<(&str, u32)>, body: Markup) -> Markup {
+    let (id, version) = card.unzip();
+    html! { div #live .stack data-url=(url) data-seq=(visit.seq) data-card=[id] data-version=[version] { (body) } }
+}
+
+pub fn icon(drawing: &str) -> Markup {
+    html! { svg.icon viewBox="0 0 24 24" aria-hidden="true" { path d=(drawing) {} } }
+}
+
+pub fn avatar(name: &str) -> Markup {
+    let hue = name.bytes().map(usize::from).sum::<usize>() % 5;
+    let initial = name.chars().find(|letter| letter.is_alphanumeric()).unwrap_or('·');
+    html! { span class={ "avatar hue" (hue) } aria-hidden="true" { (initial) } }
+}
+
+pub fn heading(title: &str, lead: &str, beside: Markup) -> Markup {
+    html! { div.heading { div { h1 { (text(title)) } p.muted { (text(lead)) } } (beside) } }
+}
+
+pub fn panel(title: &str, body: Markup) -> Markup {
+    html! { section.panel.stack { h2 { (title) } (body) } }
+}
+
+pub fn empty(title: &str, next_step: Markup) -> Markup {
+    html! { div.panel.empty { (icon("M5 13l4 4L19 7")) h2 { (title) } p.muted { (next_step) } } }
+}
+
+/// A table that becomes a list on a phone. With no rows, it says `if_empty`. A heading may be empty.
+pub fn table<const N: usize>(
+    headings: [&str; N],
+    rows: impl IntoIterator<Item = [Markup; N]>,
+    if_empty: &str,
+) -> Markup {
+    let mut rows = rows.into_iter().peekable();
+    html! {
+        @if rows.peek().is_none() { p.muted { (if_empty) } } @else {
+            table {
+                thead { tr { @for heading in headings {
+                    @if heading.is_empty() { td {} } @else { th scope="col" { (heading) } }
+                } } }
+                tbody { @for row in rows { tr {
+                    @for (heading, cell) in headings.iter().zip(row) { td data-label=(heading) { (cell) } }
+                } } }
+            }
+        }
+    }
+}
+
+pub fn input(label: &str, name: &str, value: &str, example: &str) -> Markup {
+    html! { label { (label) input name=(name) value=(value) placeholder=(example) autocomplete="off"; } }
+}
+
+/// The empty choice reads "any".
+pub fn select<'a>(
+    label: &str,
+    name: &str,
+    choices: impl IntoIterator<Item = &'a str>,
+    chosen: &str,
+) -> Markup {
+    html! {
+        label { (label) select name=(name) { @for choice in choices {
+            option value=(choice) selected[choice == chosen] { @if choice.is_empty() { "any" } @else { (choice) } }
+        } } }
+    }
+}
+
+/// A link to the next page, if there is one.
+pub fn more(label: &str, token: &str, url: impl FnOnce(&str) -> String) -> Markup {
+    html! { @if !token.is_empty() { p { a.button href=(url(token)) { (label) } } } }
+}
