@@ -67,7 +67,7 @@ pub struct Sizes {
     /// Watchers in `watchers`
     #[arg(long, value_name = "N", default_value_t = 1000, value_parser = within(1, 20_000))]
     pub watchers: usize,
-    /// Open cards in `memory`
+    /// Open cards in `memory` and `console`
     #[arg(long, value_name = "N", default_value_t = 100_000, value_parser = within(1, 200_000))]
     pub cards: usize,
 }

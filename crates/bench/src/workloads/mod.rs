@@ -1,6 +1,7 @@
 //! The workloads by name. Each gives rows, with the targets that they are held to.
 
 mod approve;
+mod console;
 mod decide;
 mod failover;
 mod flood;
@@ -41,6 +42,8 @@ pub enum Workload {
     Watchers,
     /// Resident memory, idle and with open cards
     Memory,
+    /// The console's first page with many open cards, against a hundred
+    Console,
     /// How soon a killed, paused or drained node's tenants are served again
     Failover,
     /// Decisions while exporting over OTLP, against none
@@ -72,6 +75,7 @@ impl Workload {
             Workload::Flood => bench.rounds(async || flood::round(bench).await).await,
             Workload::Watchers => bench.rounds(async || watchers::round(bench).await).await,
             Workload::Memory => bench.rounds(async || memory::round(bench).await).await,
+            Workload::Console => bench.rounds(async || console::round(bench).await).await,
             Workload::Failover => failover::run(bench).await,
             Workload::Telemetry => bench.rounds(async || telemetry::round(bench).await).await,
             Workload::All => Ok(Vec::new()),
