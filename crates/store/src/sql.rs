@@ -30,6 +30,8 @@ const STATEMENT_BYTES: usize = 1 << 20;
 const SILENCE_MAX: Duration = Duration::from_secs(15);
 /// A PostgreSQL connection that has rested this long is tested before use.
 const TRUSTED_FOR: Duration = Duration::from_secs(1);
+/// One that takes longer than this over the test is replaced.
+const PING_MAX: Duration = Duration::from_secs(1);
 
 /// Every statement here is written for an index. The planner's settings keep a plan that was cached
 /// while a table was small from scanning that table once it is large.
@@ -184,7 +186,7 @@ impl Pool {
         let mut kept = lock(&self.idle).pop();
         if let Some((Connection::Postgres(connection), since)) = &mut kept
             && since.elapsed() > TRUSTED_FOR
-            && patiently(connection.ping()).await.is_err()
+            && !matches!(tokio::time::timeout(PING_MAX, connection.ping()).await, Ok(Ok(())))
         {
             kept = None;
         }
