@@ -1,8 +1,8 @@
 -- One node's round: its presence, its share of the shards, and all of its locks.
 --
 -- KEYS: a lock for each shard, then the nodes, then since when Redis has been in unbroken use.
--- ARGV: the node's token; a lock's life in ms; '1' if the node wants a share; a claim for each shard.
--- Returns the share, the tokens of the nodes that want one, and for each shard whose its lock is.
+-- ARGV: the node's token; a lock's life in ms; '1' if the node wants a share; a letter of `Claim` for each shard.
+-- Returns the share, the tokens of the nodes that want one, and for each shard 'M' if its lock is this node's.
 
 local token, life, wants_share, claims = ARGV[1], tonumber(ARGV[2]), ARGV[3] == '1', ARGV[4]
 local shards = #claims
@@ -11,9 +11,10 @@ local time = redis.call('TIME')
 local now = time[1] * 1000 + math.floor(time[2] / 1000)
 
 -- After Redis was emptied, restarted or out of reach, a missing lock says nothing of its holder.
--- Every holder gets one lock's life to come back before its shards can be taken.
+-- Every holder gets one lock's life to come back before its shards can be taken. A shard that seems
+-- to have no holder waits until the node has looked again.
 local since = math.min(tonumber(redis.call('GET', since_key)) or now, now)
-local is_settled = now - since >= life
+local waits = { O = 0, F = life / 3, T = life }
 
 redis.call('ZREMRANGEBYSCORE', nodes_key, '-inf', now)
 if wants_share then
@@ -57,11 +58,12 @@ end
 
 lock(shards, function(claim) return claim == 'S' end)
 lock(share, function(_, owner) return owner end)
-lock(share, function(claim) return claim == 'F' end)
-lock(share, function() return is_settled end)
+for _, kind in ipairs({ 'O', 'F', 'T' }) do
+  lock(share, function(claim) return claim == kind and now - since >= waits[kind] end)
+end
 
 local locks = {}
 for shard = 1, shards do
-  locks[shard] = owners[shard] == token and 'M' or owners[shard] and 'O' or '-'
+  locks[shard] = owners[shard] == token and 'M' or '-'
 end
 return { share, nodes, table.concat(locks) }

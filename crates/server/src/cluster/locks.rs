@@ -23,7 +23,9 @@ const ANSWER_MAX: Duration = Duration::from_secs(1);
 pub enum Claim {
     /// It serves the shard, and keeps the lock even above its share.
     Served = b'S',
-    /// PostgreSQL names no other holder.
+    /// PostgreSQL names this node as the holder.
+    Own = b'O',
+    /// PostgreSQL names no holder.
     Free = b'F',
     /// PostgreSQL names another holder, who may be about to ask for the lock again.
     Taken = b'T',

@@ -43,7 +43,7 @@ struct Member {
     round: watch::Sender<Option<Arc<Round>>>,
     round_wanted: Notify,
     is_leaving: AtomicBool,
-    /// Every shard has had a holder since this node started.
+    /// It has had its share since it started.
     has_joined: AtomicBool,
     /// Why the last attempt to take shards failed.
     failure: Mutex<Option<String>>,
@@ -83,7 +83,7 @@ impl Shared {
             return Err("PostgreSQL does not answer".to_owned());
         }
         if !self.member.has_joined.load(Relaxed) {
-            return Err("some shards have no holder yet".to_owned());
+            return Err("this node does not have its shards yet".to_owned());
         }
         lock(&self.member.failure).clone().map_or(Ok(()), Err)
     }
@@ -171,9 +171,7 @@ impl Member {
         for (shard, epoch, _) in &holders {
             self.node.lease(*shard).inspect(|lease| lease.end_if_before(*epoch));
         }
-        if holders.iter().all(|(_, _, address)| address.is_some()) {
-            self.has_joined.store(true, Relaxed);
-        } else {
+        if holders.iter().any(|(_, _, address)| address.is_none()) {
             self.round_wanted.notify_one();
         }
         self.router.learn(holders.into_iter().map(|(_, _, address)| address));
@@ -206,7 +204,8 @@ impl Member {
         loop {
             let claim = |(shard, holder): (Shard, &Holder)| match holder {
                 _ if self.node.lease(shard).is_some() => Claim::Served,
-                Holder::Nobody | Holder::This => Claim::Free,
+                Holder::This => Claim::Own,
+                Holder::Nobody => Claim::Free,
                 Holder::Other(_) => Claim::Taken,
             };
             let claims: Vec<_> = (0..SHARDS).zip(self.router.holders().iter()).map(claim).collect();
@@ -247,6 +246,9 @@ impl Member {
         let missing: Vec<_> = missing.take(round.share - kept.len()).collect();
         self.hold(&missing, self.node.store.take(&missing, self.router.address())).await;
         self.release(going).await;
+        if kept.len() == round.share {
+            self.has_joined.store(true, Relaxed);
+        }
     }
 
     /// With no Redis, takes again only the shards that PostgreSQL still lists as this node's.
