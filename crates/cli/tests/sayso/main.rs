@@ -4,5 +4,24 @@
 
 #![allow(clippy::unwrap_used, reason = "a helper that fails should fail its test")]
 
+mod access;
+mod audit;
+mod backups;
+mod cards;
+mod cluster;
+mod demo;
+mod durability;
+mod embedding;
+mod examples;
+mod fault;
 mod harness;
+mod operations;
+mod policy;
+mod privacy;
+mod protocols;
+mod requests;
 mod round_trip;
+mod telemetry;
+mod timers;
+mod tls;
+mod watch;
