@@ -46,10 +46,21 @@ test("the inbox pages through every card once, the least time left first", async
   const acme = await Company.start(t);
   const minutes = Array.from({ length: 53 }, (_, at) => 100 + 10 * ((at * 17) % 53));
   for (const left of minutes) {
-    await acme.call(left % 20 ? "inbox" : "books", "mail.send", { to: "bo@new.example", subject: `${left}` }, "--expires-in", `${left}m`, "--task", `${left}`, "--batch", `${left}`);
+    await acme.call(
+      left % 20 ? "inbox" : "books",
+      "mail.send",
+      { to: "bo@new.example", subject: `${left}` },
+      "--expires-in",
+      `${left}m`,
+      "--task",
+      `${left}`,
+      "--batch",
+      `${left}`,
+    );
   }
   const page = await acme.signIn("olivia");
-  const shown = async () => (await page.locator(".title").allInnerTexts()).map((title) => Number(title.match(/\d+/)));
+  const shown = async () =>
+    (await page.locator(".title").allInnerTexts()).map((title) => Number(title.match(/\d+/)));
   const first = await shown();
   await Promise.all([page.waitForEvent("load"), page.getByText("Next cards").click()]);
   assert.deepEqual([...first, ...(await shown())], minutes.sort());
@@ -60,7 +71,10 @@ test("the agent gets an edit, and nobody approves a version that they have not r
   await acme.patch({ routes: { pair: { action: "mail.send", needs: ["admin", "admin"] } } });
   const send = () => acme.call("inbox", "mail.send", { ...MAIL, copies: 2 }, "--editable");
   const { card } = await send();
-  const [olivia, adam] = [await acme.signIn("olivia", `/cards/${card}`), await acme.signIn("adam", `/cards/${card}`)];
+  const [olivia, adam] = [
+    await acme.signIn("olivia", `/cards/${card}`),
+    await acme.signIn("adam", `/cards/${card}`),
+  ];
   await olivia.getByText("Edit before approving").click();
   await olivia.getByLabel("body").fill("Hello Bo,\nhalf price.");
   await olivia.getByLabel("copies").fill("two");
@@ -79,9 +93,13 @@ test("the agent gets an edit, and nobody approves a version that they have not r
 
 test("a card with two seats shows who has voted, and then its outcome and receipt", async (t) => {
   const acme = await Company.start(t);
-  const invite = () => acme.call("inbox", "iam.invite", { email: "new@acme.example" }, "--id", "i", "--attempt", "a");
+  const invite = () =>
+    acme.call("inbox", "iam.invite", { email: "new@acme.example" }, "--id", "i", "--attempt", "a");
   const { card } = await invite();
-  const [olivia, adam] = [await acme.signIn("olivia", `/cards/${card}`), await acme.signIn("adam", `/cards/${card}`)];
+  const [olivia, adam] = [
+    await acme.signIn("olivia", `/cards/${card}`),
+    await acme.signIn("adam", `/cards/${card}`),
+  ];
   await olivia.getByLabel("Note (optional)").fill("Welcome aboard");
   await press(adam, "Approve once");
   await sees(olivia, "adam approved");
@@ -141,7 +159,9 @@ test("a card hides nothing but credentials, and what an agent wrote stays text",
   for (const character of "\u200b\u202e\u001b") assert.ok(!(await page.content()).includes(character));
 
   const subject = "<script>throw 1</script>\n=HYPERLINK(1) <!channel>";
-  const mail = await read(await acme.call("inbox", "mail.send", { ...MAIL, subject }, "--why", "<img src=x>"));
+  const mail = await read(
+    await acme.call("inbox", "mail.send", { ...MAIL, subject }, "--why", "<img src=x>"),
+  );
   for (const shown of [subject.replace("\n", "\\n"), "<img src=x>"]) assert.ok(mail.includes(shown), shown);
   assert.deepEqual((await page.locator(".facts .chip").allInnerTexts()).sort(), [MAIL.to, MAIL.bcc, MAIL.cc]);
 
@@ -158,13 +178,20 @@ test("a page's own script can Watch over gRPC-Web", async (t) => {
   const acme = await Company.start(t);
   const page = await acme.visitor();
   await page.goto("/sign-in");
-  await page.evaluate(async (key) => {
-    const headers = { "content-type": "application/grpc-web+proto", authorization: `Bearer ${key}` };
-    // One frame with an empty request.
-    const response = await fetch("/sayso.v1.CardService/Watch", { method: "POST", headers, body: new Uint8Array(5) });
-    window.frames_ = response.body.pipeThrough(new TextDecoderStream()).getReader();
-    await window.frames_.read();
-  }, await acme.key("person", "olivia"));
+  await page.evaluate(
+    async (key) => {
+      const headers = { "content-type": "application/grpc-web+proto", authorization: `Bearer ${key}` };
+      // One frame with an empty request.
+      const response = await fetch("/sayso.v1.CardService/Watch", {
+        method: "POST",
+        headers,
+        body: new Uint8Array(5),
+      });
+      window.frames_ = response.body.pipeThrough(new TextDecoderStream()).getReader();
+      await window.frames_.read();
+    },
+    await acme.key("person", "olivia"),
+  );
   const { card } = await acme.call("inbox", "mail.send", MAIL);
   const heard = await page.evaluate(async () => {
     let text = "";

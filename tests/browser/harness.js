@@ -17,14 +17,24 @@ import { chromium } from "playwright-core";
 
 const ROOT = fileURLToPath(new URL("../..", import.meta.url));
 const BINARY = process.env.SAYSO_TEST_BINARY ?? join(ROOT, "target/debug/sayso");
-const ENVIRONMENT = Object.fromEntries(Object.entries(process.env).filter(([name]) => !/^(SAYSO|OTEL)_/.test(name)));
+const ENVIRONMENT = Object.fromEntries(
+  Object.entries(process.env).filter(([name]) => !/^(SAYSO|OTEL)_/.test(name)),
+);
 
-export const MAIL = { to: "bo@new.example", cc: "maya@acme.example", bcc: "lily@other.example", subject: "Your quote", body: "Hello Bo,\n\n40 seats come to 4,800 USD a year.\n\nBest,\nMaya" };
+export const MAIL = {
+  to: "bo@new.example",
+  cc: "maya@acme.example",
+  bcc: "lily@other.example",
+  subject: "Your quote",
+  body: "Hello Bo,\n\n40 seats come to 4,800 USD a year.\n\nBest,\nMaya",
+};
 
 let browser;
 
 before(async () => {
-  const onPath = process.env.PATH.split(delimiter).map((folder) => join(folder, "chromium")).find(existsSync);
+  const onPath = process.env.PATH.split(delimiter)
+    .map((folder) => join(folder, "chromium"))
+    .find(existsSync);
   const executablePath = process.env.SAYSO_TEST_CHROMIUM ?? onPath;
   assert.ok(executablePath, "chromium is not on the PATH; install it, or set SAYSO_TEST_CHROMIUM");
   browser = await chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic"] });
@@ -84,13 +94,17 @@ export class Company {
   sayso(words, { key, input } = {}) {
     const env = { ...ENVIRONMENT, SAYSO_HOME: this.#home, ...(key && { SAYSO_TOKEN: key }) };
     return new Promise((resolve, reject) => {
-      const done = (error, output) => ([undefined, 3, 4].includes(error?.code) ? resolve(JSON.parse(output)) : reject(new Error(`${error} ${output}`)));
+      const done = (error, output) =>
+        [undefined, 3, 4].includes(error?.code)
+          ? resolve(JSON.parse(output))
+          : reject(new Error(`${error} ${output}`));
       execFile(BINARY, ["--json", ...words], { env }, done).stdin.end(input && JSON.stringify(input));
     });
   }
 
   async key(kind, name) {
-    if (!this.#keys.has(name)) this.#keys.set(name, (await this.sayso(["key", "create", `--${kind}`, name])).key);
+    if (!this.#keys.has(name))
+      this.#keys.set(name, (await this.sayso(["key", "create", `--${kind}`, name])).key);
     return this.#keys.get(name);
   }
 
@@ -104,7 +118,10 @@ export class Company {
 
   async call(agent, action, input, ...flags) {
     const key = await this.key("agent", agent);
-    return this.sayso(["call", action, "--args", "-", "--no-wait", "--origin", "direct", ...flags], { key, input });
+    return this.sayso(["call", action, "--args", "-", "--no-wait", "--origin", "direct", ...flags], {
+      key,
+      input,
+    });
   }
 
   async link(person) {
@@ -117,7 +134,10 @@ export class Company {
     this.#contexts.push(context);
     const page = await context.newPage();
     page.on("pageerror", (error) => this.#faults.push(error.message));
-    page.on("console", (message) => /Content.Security.Policy/.test(message.text()) && this.#faults.push(message.text()));
+    page.on(
+      "console",
+      (message) => /Content.Security.Policy/.test(message.text()) && this.#faults.push(message.text()),
+    );
     return page;
   }
 
@@ -140,5 +160,9 @@ export async function assertAccessible(page) {
   await page.evaluate(axe.source);
   const { violations } = await page.evaluate(() => window.axe.run({ resultTypes: ["violations"] }));
   const serious = violations.filter(({ impact }) => ["serious", "critical"].includes(impact));
-  assert.deepEqual(serious.flatMap(({ id, nodes }) => nodes.map(({ html }) => `${id}: ${html}`)), [], page.url());
+  assert.deepEqual(
+    serious.flatMap(({ id, nodes }) => nodes.map(({ html }) => `${id}: ${html}`)),
+    [],
+    page.url(),
+  );
 }

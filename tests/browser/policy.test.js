@@ -29,7 +29,13 @@ test("an agent's page changes its level, tools, folders and routines, makes a ke
   await change(page, "Save allowed actions");
   await change(page, "Freeze");
   const { agents, routines } = await acme.policy();
-  assert.deepEqual(agents.inbox, { keeper: "maya", level: "unlimited", tools: { sms: "off" }, folders: ["/srv/a", "/srv/b"], frozen: true });
+  assert.deepEqual(agents.inbox, {
+    keeper: "maya",
+    level: "unlimited",
+    tools: { sms: "off" },
+    folders: ["/srv/a", "/srv/b"],
+    frozen: true,
+  });
   assert.deepEqual(routines.digest.allow, ["mail.send"]);
 
   await press(page, "Make a key");

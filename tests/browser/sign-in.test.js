@@ -64,7 +64,11 @@ test("only a form of this session's own pages answers a card", async (t) => {
   const acme = await Company.start(t);
   const { card } = await acme.call("inbox", "mail.send", MAIL);
   const page = await acme.signIn("olivia", `/cards/${card}`);
-  const form = { answer: "approve", version: "1", token: await page.locator("[name=token]").first().inputValue() };
+  const form = {
+    answer: "approve",
+    version: "1",
+    token: await page.locator("[name=token]").first().inputValue(),
+  };
   const post = async (form, headers) => (await page.request.post(page.url(), { form, headers })).status();
   assert.equal(await post({ ...form, token: "" }), 403);
   assert.equal(await post(form, { origin: "https://other.example" }), 403);
@@ -78,18 +82,25 @@ test("only a form of this session's own pages answers a card", async (t) => {
 
 /** `oidc-provider-mock`, behind a relay that keeps what it is sent, since the provider ignores PKCE. */
 async function startProvider(t) {
-  const provider = spawn("oidc-provider-mock", ["--port", "0", "--require-nonce", "true"], { stdio: ["ignore", "ignore", "pipe"] });
+  const provider = spawn("oidc-provider-mock", ["--port", "0", "--require-nonce", "true"], {
+    stdio: ["ignore", "ignore", "pipe"],
+  });
   t.after(() => provider.kill("SIGKILL"));
   const port = await new Promise((resolve, reject) => {
     provider.on("error", reject).on("exit", () => reject(new Error("the provider stopped")));
-    createInterface(provider.stderr).on("line", (line) => /127\.0\.0\.1:\d+/.test(line) && resolve(line.match(/127\.0\.0\.1:(\d+)/)[1]));
+    createInterface(provider.stderr).on(
+      "line",
+      (line) => /127\.0\.0\.1:\d+/.test(line) && resolve(line.match(/127\.0\.0\.1:(\d+)/)[1]),
+    );
   });
   const sent = new Map();
   const relay = createServer(async (incoming, reply) => {
     const [{ url, method, headers }, body] = [incoming, await buffer(incoming)];
     const [path, query] = url.split("?");
     sent.set(path, { headers, fields: new URLSearchParams(query ?? body.toString()) });
-    request({ host: "127.0.0.1", port, path: url, method, headers }, (got) => got.pipe(reply.writeHead(got.statusCode, got.headers))).end(body);
+    request({ host: "127.0.0.1", port, path: url, method, headers }, (got) =>
+      got.pipe(reply.writeHead(got.statusCode, got.headers)),
+    ).end(body);
   });
   await once(relay.listen(0, "127.0.0.1"), "listening");
   t.after(() => relay.close().closeAllConnections());
@@ -101,7 +112,10 @@ test("people join through a provider, and their groups there keep them current",
   const { host, issuer, sent } = await startProvider(t);
   const acme = await Company.start(t, "--allow-destination", host);
   const mapping = { staff: { role: "member" }, it: { role: "admin" }, money: { groups: ["finance"] } };
-  await assert.rejects(acme.patch({ sign_in: { issuer, client_id: "sayso", mapping: { it: { role: "owner" } } } }), /never makes an owner/);
+  await assert.rejects(
+    acme.patch({ sign_in: { issuer, client_id: "sayso", mapping: { it: { role: "owner" } } } }),
+    /never makes an owner/,
+  );
   await acme.patch({ sign_in: { issuer, client_id: "sayso", mapping } });
   const olivia = await acme.signIn("olivia", "/policy");
   await olivia.getByLabel("Client secret").fill("FAKE-SECRET");
@@ -111,10 +125,21 @@ test("people join through a provider, and their groups there keep them current",
 
   const signIn = async (email, groups, { path = "/", email_verified = true } = {}) => {
     const body = JSON.stringify({ email, email_verified, groups });
-    assert.ok((await fetch(`${issuer}/users/someone`, { method: "PUT", headers: { "content-type": "application/json" }, body })).ok);
+    assert.ok(
+      (
+        await fetch(`${issuer}/users/someone`, {
+          method: "PUT",
+          headers: { "content-type": "application/json" },
+          body,
+        })
+      ).ok,
+    );
     const page = await acme.visitor();
     // The provider's page asks for a stylesheet from elsewhere.
-    await page.route((url) => url.hostname !== "127.0.0.1", (route) => route.abort());
+    await page.route(
+      (url) => url.hostname !== "127.0.0.1",
+      (route) => route.abort(),
+    );
     await page.goto(path);
     await press(page, "Continue with single sign-on");
     await page.locator("input[name=sub]").first().fill("someone");
@@ -133,7 +158,10 @@ test("people join through a provider, and their groups there keep them current",
 
   const [asked, redeemed] = [sent.get("/oauth2/authorize").fields, sent.get("/oauth2/token")];
   assert.equal(asked.get("code_challenge_method"), "S256");
-  assert.equal(asked.get("code_challenge"), createHash("sha256").update(redeemed.fields.get("code_verifier")).digest("base64url"));
+  assert.equal(
+    asked.get("code_challenge"),
+    createHash("sha256").update(redeemed.fields.get("code_verifier")).digest("base64url"),
+  );
   assert.equal(redeemed.headers.authorization, `Basic ${btoa("sayso:FAKE-SECRET")}`);
 
   const { card } = await acme.call("inbox", "mail.send", MAIL);

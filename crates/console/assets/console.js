@@ -8,7 +8,12 @@ const QUIET_MAX_MS = 12_000;
 const all = (selector, root = document) => [...root.querySelectorAll(selector)];
 const byId = (id) => document.getElementById(id);
 const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
-const clock = new Intl.DateTimeFormat(undefined, { month: "short", day: "numeric", hour: "numeric", minute: "2-digit" });
+const clock = new Intl.DateTimeFormat(undefined, {
+  month: "short",
+  day: "numeric",
+  hour: "numeric",
+  minute: "2-digit",
+});
 
 function span(seconds) {
   if (seconds < 60) return `${seconds} s`;
@@ -46,11 +51,21 @@ function replace(old, fresh) {
   byId(focused?.id)?.focus({ preventScroll: true });
 }
 
+// A button that is replaced while it is held down loses its click.
+let released = Promise.resolve();
+document.addEventListener("pointerdown", () => {
+  const ends = ["pointerup", "pointercancel"].map(
+    (name) => new Promise((end) => addEventListener(name, end, { once: true })),
+  );
+  released = Promise.race([...ends, pause(RETRY_MS)]).then(() => pause(0));
+});
+
 async function refresh() {
   const response = await fetch(byId("live").dataset.url, { signal: AbortSignal.timeout(QUIET_MAX_MS) });
   if (response.redirected || response.status === 404) location.assign(response.url);
   if (!response.ok || response.redirected) throw new Error(`status ${response.status}`);
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
+  await released;
   const [old, fresh, waiting] = [byId("live"), page.getElementById("live"), page.getElementById("waiting")];
   if (fresh.dataset.version === old.dataset.version) {
     replace(old, document.adoptNode(fresh));
@@ -103,7 +118,8 @@ function follow() {
 function showConnection(state) {
   if (document.body.dataset.connection === state) return;
   document.body.dataset.connection = state;
-  byId("connection").textContent = state === "lost" ? "The connection is lost, so this page may be behind. Trying again…" : "";
+  byId("connection").textContent =
+    state === "lost" ? "The connection is lost, so this page may be behind. Trying again…" : "";
 }
 
 async function stayCurrent() {
@@ -122,7 +138,8 @@ async function stayCurrent() {
 }
 
 document.addEventListener("change", ({ target }) => {
-  if (target.matches("[data-all]")) for (const box of all("[name=card]", target.form)) box.checked = target.checked;
+  if (target.matches("[data-all]"))
+    for (const box of all("[name=card]", target.form)) box.checked = target.checked;
 });
 
 document.addEventListener("click", ({ target }) => target.matches("[data-back]") && history.back());

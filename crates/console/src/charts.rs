@@ -19,7 +19,8 @@ fn bar(shares: &[(&str, f64)], whole: f64) -> Markup {
     let placed = shares.iter().map(|(tone, share)| {
         let (start, width) = (end, 100.0 * share / whole.max(f64::MIN_POSITIVE));
         end = f64::min(end + width, 100.0);
-        html! { rect class=(tone) x=(format!("{start:.1}%")) width=(format!("{:.1}%", end - start)) height="100%" {} }
+        let (x, width) = (format!("{start:.1}%"), format!("{:.1}%", end - start));
+        html! { rect class=(tone) x=(x) width=(width) height="100%" {} }
     });
     html! { svg.bar aria-hidden="true" { @for share in placed { (share) } } }
 }
@@ -82,12 +83,17 @@ pub fn budgets(budgets: &[Budget]) -> Markup {
     let body = html! {
         @for budget in budgets {
             div.budget {
-                p { b { (text(&budget.name)) } small { (budget.limit) " " (text(&budget.currency)) " a " (budget.per) } }
+                p {
+                    b { (text(&budget.name)) }
+                    small { (budget.limit) " " (text(&budget.currency)) " a " (budget.per) }
+                }
                 (bar(&[("accent", number(&budget.ran)), ("warn", number(&budget.held))], number(&budget.limit)))
                 small { (budget.ran) " spent · " (budget.held) " held by open cards" }
             }
         }
-        @if budgets.is_empty() { p.muted { "None yet. Add " code { "budgets" } " to the policy to cap what agents spend." } }
+        @if budgets.is_empty() {
+            p.muted { "None yet. Add " code { "budgets" } " to the policy to cap what agents spend." }
+        }
     };
     panel("Budgets", body)
 }

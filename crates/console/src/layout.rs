@@ -59,7 +59,9 @@ pub fn page(visit: &Visit, section: Section, title: &str, body: Markup) -> Respo
                     a href=(path) aria-current=[(each == section).then_some("page")] {
                         (icon(drawing)) (name)
                         @if each == Section::Inbox {
-                            span #waiting .count { @if visit.waiting > 0 { (visit.waiting) span.unseen { " waiting" } } }
+                            span #waiting .count {
+                                @if visit.waiting > 0 { (visit.waiting) span.unseen { " waiting" } }
+                            }
                         }
                     }
                 }
@@ -94,7 +96,9 @@ fn done(what: &str) -> Option<&'static str> {
 /// The part of a page that the script fetches again from `url` when a card changes, or only when `card` does.
 pub fn live(visit: &Visit, url: &str, card: Option<(&str, u32)>, body: Markup) -> Markup {
     let (id, version) = card.unzip();
-    html! { div #live .stack data-url=(url) data-seq=(visit.seq) data-card=[id] data-version=[version] { (body) } }
+    html! {
+        div #live .stack data-url=(url) data-seq=(visit.seq) data-card=[id] data-version=[version] { (body) }
+    }
 }
 
 pub fn icon(drawing: &str) -> Markup {
@@ -153,7 +157,9 @@ pub fn select<'a>(
 ) -> Markup {
     html! {
         label { (label) select name=(name) { @for choice in choices {
-            option value=(choice) selected[choice == chosen] { @if choice.is_empty() { "any" } @else { (choice) } }
+            option value=(choice) selected[choice == chosen] {
+                @if choice.is_empty() { "any" } @else { (choice) }
+            }
         } } }
     }
 }

@@ -64,7 +64,9 @@ impl IntoResponse for Problem {
         let title = if self.status == StatusCode::NOT_FOUND { "Not found" } else { "That did not work" };
         let body = html! {
             (self.notice())
-            p.buttons { button type="button" data-back hidden { "Go back" } a.button href="/" { "Open the inbox" } }
+            p.buttons {
+                button type="button" data-back hidden { "Go back" } a.button href="/" { "Open the inbox" }
+            }
         };
         (self.status, layout::bare(title, body)).into_response()
     }

@@ -87,7 +87,11 @@ pub fn instant(time: Option<proto::Timestamp>) -> Option<Timestamp> {
 
 /// In UTC, until the script puts it in the reader's zone.
 pub fn moment(time: Option<Timestamp>) -> Markup {
-    html! { @if let Some(time) = time { time datetime=(format!("{time:.0}")) { (time.strftime("%b %-d, %H:%M UTC")) } } }
+    html! {
+        @if let Some(time) = time {
+            time datetime=(format!("{time:.0}")) { (time.strftime("%b %-d, %H:%M UTC")) }
+        }
+    }
 }
 
 /// The script counts it down.

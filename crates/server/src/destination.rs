@@ -60,11 +60,12 @@ impl Destination {
 fn is_public(address: IpAddr) -> bool {
     match address.to_canonical() {
         IpAddr::V4(v4) => {
-            !(v4.is_private() || v4.is_loopback() || v4.is_link_local() || v4.is_documentation())
-                && !matches!(
-                    v4.octets(),
-                    [0 | 224.., ..] | [100, 64..128, ..] | [192, 0, 0, _] | [198, 18 | 19, ..]
-                )
+            let is_local = v4.is_private() || v4.is_loopback() || v4.is_link_local();
+            let is_reserved = matches!(
+                v4.octets(),
+                [0 | 224.., ..] | [100, 64..128, ..] | [192, 0, 0, _] | [198, 18 | 19, ..]
+            );
+            !(is_local || is_reserved || v4.is_documentation())
         }
         IpAddr::V6(v6) => match v6.segments() {
             // NAT64 reaches the IPv4 address in its last bits.

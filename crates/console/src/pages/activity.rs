@@ -36,11 +36,15 @@ pub async fn page(visit: Visit) -> Result {
     let filters = FILTERS.map(|name| (name, fields.get(name)));
     let field = |label, name, example| input(label, name, fields.get(name), example);
     let body = html! {
-        (heading("Activity", "Everything that agents did, and what people said to it.", html! {}))
-        div.charts { (charts::verdicts(&charted)) (charts::time_to_answer(&charted)) (charts::budgets(&budgets.budgets)) }
+        (heading("Activity", "What agents did, and how people answered.", html! {}))
+        div.charts {
+            (charts::verdicts(&charted))
+            (charts::time_to_answer(&charted)) (charts::budgets(&budgets.budgets))
+        }
         form.panel action="/activity" role="search" {
             div.fields {
-                (field("Agent", "agent", "any")) (field("Person", "person", "any")) (field("Action", "action", "mail.send"))
+                (field("Agent", "agent", "any"))
+                (field("Person", "person", "any")) (field("Action", "action", "mail.send"))
                 (select("Verdict", "verdict", ["", "allow", "ask", "deny"], fields.get("verdict")))
                 (select("In the last", "within", [""].into_iter().chain(PERIODS.map(|(name, _)| name)), fields.get("within")))
                 button { "Filter" }
@@ -54,7 +58,10 @@ pub async fn page(visit: Visit) -> Result {
             }
         }
         @if listed.events.is_empty() {
-            (empty("No events here", html! { "Try " a href="/activity" { "without filters" } ", or give an " a href="/agents" { "agent" } " its key." }))
+            (empty("No events here", html! {
+                "Try " a href="/activity" { "without filters" }
+                ", or give an " a href="/agents" { "agent" } " its key."
+            }))
         } @else {
             div.panel { (table(["When", "Who", "What", "Result", ""], listed.events.iter().map(row), "")) }
         }
@@ -90,14 +97,19 @@ fn row(logged: &Event) -> [Markup; 5] {
         .and_then(|json| show::json(json));
     let who = html! {
         b { (text(&first(&["person", "agent"]).unwrap_or_else(|| "Sayso".into()))) }
-        @if get("person").is_empty() && !get("requester").is_empty() { " " small { "for " (text(&get("requester"))) } }
+        @if get("person").is_empty() && !get("requester").is_empty() {
+            " " small { "for " (text(&get("requester"))) }
+        }
     };
     let what = html! {
         span.sentence { (get("kind").replace('_', " ")) } " "
         @if let Some(subject) = first(&["action", "holder", "subject"]) { code { (text(&subject)) } }
     };
     let what = html! {
-        @if let Some(detail) = detail { details { summary { (what) } pre { (lines(&format!("{detail:#}"))) } } } @else { (what) }
+        @if let Some(detail) = detail {
+            details { summary { (what) } pre { (lines(&format!("{detail:#}"))) } }
+        }
+        @else { (what) }
     };
     let result = html! {
         (badge(&first(&["verdict", "outcome", "state", "refusal"]).unwrap_or_default()))

@@ -6,6 +6,7 @@ use sayso_client::proto::{CheckRequest, ExplainRequest, ExplainResponse, Key, Li
 use serde_json::Value;
 
 use super::agents::{LEVELS, level};
+use super::change;
 use crate::layout::{self, Section, heading, input, panel, select, table};
 use crate::problem::{Problem, Result};
 use crate::show::{badge, chips, entries, instant, items, moment, text, words};
@@ -61,15 +62,21 @@ impl Agent<'_> {
     fn level(&self) -> Markup {
         let form = html! {
             div.levels role="radiogroup" aria-label="Level" { @for (name, meaning) in LEVELS {
-                label { input type="radio" name="level" value=(name) checked[name == level(self.entry)]; b { (name) } small { (meaning) } }
+                label {
+                    input type="radio" name="level" value=(name) checked[name == level(self.entry)]; b {
+                        (name)
+                    }
+                    small { (meaning) }
+                }
             } }
-            label.notice.bad.unlimited {
-                input type="checkbox" name="confirm" value="yes";
-                span { b { "Unlimited removes the stop line. " } "I understand that this agent can then pay, publish, delete and write to anyone without asking." }
-            }
+            (change::confirmation())
             p { button { "Set level" } }
         };
-        let shown = html! { @for (name, meaning) in LEVELS { @if name == level(self.entry) { p { b { (name) } " · " (meaning) } } } };
+        let shown = html! {
+            @for (name, meaning) in LEVELS {
+                @if name == level(self.entry) { p { b { (name) } " · " (meaning) } }
+            }
+        };
         panel("Level", if self.visit.has_controls() { self.control("level", "", form) } else { shown })
     }
 
@@ -96,7 +103,11 @@ impl Agent<'_> {
     fn list(&self, change: &str, item: &str, label: &str, list: &Value) -> Markup {
         let list = items(list);
         let form = html! {
-            label { (label) ", one on each line" textarea.code name="list" rows=(list.len().clamp(2, 8)) { "\n" (list.join("\n")) } }
+            label {
+                (label) ", one on each line" textarea.code name="list" rows=(list.len().clamp(2, 8)) {
+                    "\n" (list.join("\n"))
+                }
+            }
             p { button { "Save " (label.to_lowercase()) } }
         };
         match self.visit.has_controls() {
@@ -114,10 +125,20 @@ impl Agent<'_> {
         let routines: Vec<_> =
             entries(&self.policy["routines"]).filter(|(_, routine)| routine["agent"] == self.name).collect();
         let body = html! {
-            @if routines.is_empty() { p.muted { "None. Add " code { "routines" } " to the policy for work that runs on a schedule." } }
+            @if routines.is_empty() {
+                p.muted {
+                    "None. Add " code { "routines" } " to the policy for work that runs on a schedule."
+                }
+            }
             @for (name, routine) in routines {
-                h3 { (text(name)) @if let Some(level) = routine["level"].as_str() { " " span.badge.plain { (level) } } }
-                @if let Some(pinned) = routine["instructions"].as_str() { p.muted.lines { (crate::show::lines(pinned)) } }
+                h3 {
+                    (text(name)) @if let Some(level) = routine["level"].as_str() {
+                        " " span.badge.plain { (level) }
+                    }
+                }
+                @if let Some(pinned) = routine["instructions"].as_str() {
+                    p.muted.lines { (crate::show::lines(pinned)) }
+                }
                 (self.list("allow", name, "Allowed actions", &routine["allow"]))
             }
         };
@@ -143,16 +164,25 @@ impl Agent<'_> {
         let rows = explanations.into_iter().map(|each| {
             let why = html! {
                 (each.reasons.join(", "))
-                @if !each.depends_on.is_empty() { " " small { "unless a rule matches: " (text(&each.depends_on.join(", "))) } }
+                @if !each.depends_on.is_empty() {
+                    " " small { "unless a rule matches: " (text(&each.depends_on.join(", "))) }
+                }
             };
-            [html! { code { (text(&each.action)) } }, badge(each.verdict().word()), why, text(&each.approvers.join(", "))]
+            [
+                html! { code { (text(&each.action)) } },
+                badge(each.verdict().word()),
+                why,
+                text(&each.approvers.join(", ")),
+            ]
         });
         let body = html! {
             div.tabs role="group" aria-label="Who starts the turn" { @for origin in ["direct", "phone", "webhook", "other"] {
                 a href=(crate::web::url("/agent", [("name", self.name), ("origin", origin)]) + "#ask")
                     aria-current=[(origin == explained.origin).then_some("true")] { (origin) }
             } }
-            p.muted { "From this origin the level in force is " b { (explained.level) } ". Recipients count as new." }
+            p.muted {
+                "From this origin the level in force is " b { (explained.level) } ". Recipients count as new."
+            }
             (table(["Action", "Verdict", "Why", "Who is asked"], rows, ""))
         };
         html! { div #ask { (panel("What will ask", body)) } }

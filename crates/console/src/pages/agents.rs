@@ -31,12 +31,17 @@ pub async fn page(visit: Visit) -> Result {
     let (policy, version) = visit.policy(0).await?;
     let people = entries(&policy["people"]).map(|(name, _)| name);
     let add = html! {
-        div.fields { (input("Name", "agent", "", "helpdesk")) (select("Keeper", "keeper", people, &visit.caller.person)) button { "Add agent" } }
+        div.fields {
+            (input("Name", "agent", "", "helpdesk"))
+            (select("Keeper", "keeper", people, &visit.caller.person)) button { "Add agent" }
+        }
     };
     let body = html! {
         (heading("Agents", "How far each may go without asking.", html! {}))
         @if policy["agents"].is_null() {
-            (empty("No agents yet", html! { "Add one, make its key, and its calls will be checked from then on." }))
+            (empty("No agents yet", html! {
+                "Add one, make its key, and its calls will be checked from then on."
+            }))
         } @else {
             ul.panel.rows { @for (name, agent) in entries(&policy["agents"]) { li.row.whole {
                 (avatar(name))
@@ -44,12 +49,15 @@ pub async fn page(visit: Visit) -> Result {
                     a.title href=(path(name)) { (text(name)) }
                     p.muted {
                         "Kept by " (text(&words(&agent["keeper"]))) " · "
-                        @for (_, meaning) in LEVELS.iter().filter(|(each, _)| *each == level(agent)) { (meaning) }
+                        @for (_, meaning) in LEVELS.iter().filter(|(each, _)| *each == level(agent)) {
+                            (meaning)
+                        }
                     }
                 }
                 div.marks {
                     @if agent["frozen"] == true { (badge("frozen")) }
-                    @if level(agent) == "unlimited" { (badge("unlimited")) } @else { span.badge.plain { (level(agent)) } }
+                    @if level(agent) == "unlimited" { (badge("unlimited")) }
+                    @else { span.badge.plain { (level(agent)) } }
                 }
             } } }
         }

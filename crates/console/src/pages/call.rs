@@ -21,8 +21,12 @@ pub fn whole(call: &CardCall) -> Markup {
         dl.pairs.facts {
             @if !call.to.is_empty() { dt { "Recipients" } dd { (chips(&call.to)) } }
             @if !call.paths.is_empty() { dt { "Paths" } dd { (chips(&call.paths)) } }
-            @if let Some(count) = call.count.filter(|count| *count > 1) { dt { "Count" } dd { (count) } }
-            @for part in asking { dt { "Asks about" } dd { code { (text(&part.command)) } " " small { (part.effect) } } }
+            @if let Some(count) = call.count.filter(|count| *count > 1 && *count != call.to.len() as u64) {
+                dt { "Count" } dd { (count) }
+            }
+            @for part in asking {
+                dt { "Asks about" } dd { code { (text(&part.command)) } " " small { (part.effect) } }
+            }
             @if call.outcome() != Outcome::Unspecified {
                 dt { "Outcome" } dd.lines { (badge(call.outcome().word())) " " (lines(&call.result)) }
             }
@@ -52,7 +56,9 @@ fn arguments(call: &CardCall, mut args: Value) -> Markup {
     html! {
         (shaped.unwrap_or_default())
         @if entries(&args).next().is_some() {
-            dl.pairs.arguments { @for (name, argument) in entries(&args) { dt { (text(name)) } (value(argument)) } }
+            dl.pairs.arguments {
+                @for (name, argument) in entries(&args) { dt { (text(name)) } (value(argument)) }
+            }
         }
     }
 }
@@ -78,7 +84,11 @@ fn mail(args: &mut Value) -> Markup {
     let body = take_text(args, &MAIL_BODIES);
     html! {
         div.mail {
-            @if !headers.is_empty() { dl.pairs { @for (name, header) in headers { dt { (name) } dd class=(name) { (text(&header)) } } } }
+            @if !headers.is_empty() {
+                dl.pairs {
+                    @for (name, header) in headers { dt { (name) } dd class=(name) { (text(&header)) } }
+                }
+            }
             @if let Some(body) = body { p.lines { (lines(&body)) } }
         }
     }

@@ -49,16 +49,21 @@ pub async fn render(visit: &Visit, id: &str, notice: Markup) -> Result {
             h1 { (text(&card.title)) }
             p.muted { (asker(&card)) " · " (moment(instant(card.create_time))) }
         }
-        @if let Some((tone, said)) = outcome(&card) { p #outcome class={ "notice " (tone) } { (text(&said)) } }
+        @if let Some((tone, said)) = outcome(&card) {
+            p #outcome class={ "notice " (tone) } { (text(&said)) }
+        }
         div.columns {
-            div.stack { (why(&card)) (contents(&card)) (choices::panel(visit, &card)) }
-            div.stack { (votes(&card)) (context(&card)) }
+            div.stack { (why(&card)) (contents(&card)) (choices::editor(visit, &card)) }
+            div.stack { (choices::panel(visit, &card)) (votes(&card)) (context(&card)) }
         }
     };
     let body = html! {
         (notice)
         div #stale role="alert" hidden {
-            p.notice.warn { "Somebody has edited this call. " a href=(path(&card.id)) { "Read the new version" } " before you answer." }
+            p.notice.warn {
+                "Somebody has edited this call. " a href=(path(&card.id)) { "Read the new version" }
+                " before you answer."
+            }
         }
         (layout::live(visit, &path(&card.id), Some((&card.id, card.version)), body))
     };
@@ -90,14 +95,21 @@ fn outcome(card: &Card) -> Option<(&'static str, String)> {
 
 fn why(card: &Card) -> Markup {
     let body = html! {
-        ul.plain { @for explanation in &card.explanations { li { (text(explanation)) } } }
+        ul.reasons { @for explanation in &card.explanations {
+            li.sentence { (text(explanation.strip_prefix("It asks because ").unwrap_or(explanation))) }
+        } }
         @if card.tainted {
-            p.notice.warn { b { "Tainted. " } "Outside content entered this task, and may have steered the agent." }
+            p.notice.warn {
+                b { "Tainted. " } "Outside content entered this task, and may have steered the agent."
+            }
         }
         @if !card.why.is_empty() {
             figure.quote {
                 blockquote { (lines(&card.why)) }
-                figcaption { @if card.agent.is_empty() { "The requester’s" } @else { "The agent’s" } " own words, which nobody has checked" }
+                figcaption {
+                    @if card.agent.is_empty() { "The requester’s" }
+                    @else { "The agent’s" } " own words, which nobody has checked"
+                }
             }
         }
     };
@@ -140,16 +152,27 @@ fn votes(card: &Card) -> Markup {
                     // Of seats that read alike, the last ones are the empty ones.
                     @let alike = |seats: &[String]| seats.iter().filter(|other| *other == seat).count();
                     @let is_filled = alike(&route.seats[at..]) > alike(&route.empty_seats);
-                    li.filled[is_filled] { (text(seat)) small { @if is_filled { "filled" } @else { "empty" } } }
+                    li.filled[is_filled] {
+                        (text(seat)) small { @if is_filled { "filled" } @else { "empty" } }
+                    }
                 } }
             }
         }
         @for vote in &card.votes {
-            div.person { (avatar(&vote.person)) p { b { (text(&vote.person)) } " approved" small { (moment(instant(vote.time))) } } }
+            div.person {
+                (avatar(&vote.person)) p {
+                    b { (text(&vote.person)) } " approved" small { (moment(instant(vote.time))) }
+                }
+            }
         }
-        @if !card.approvers.is_empty() { div #approvers { p.muted { "Can still approve" } p { (chips(&card.approvers)) } } }
+        @if !card.approvers.is_empty() {
+            div #approvers { p.muted { "Can still approve" } p { (chips(&card.approvers)) } }
+        }
         @for note in &card.notes {
-            figure.quote { blockquote { (lines(&note.text)) } figcaption { (text(&note.person)) " " (moment(instant(note.time))) } }
+            figure.quote {
+                blockquote { (lines(&note.text)) }
+                figcaption { (text(&note.person)) " " (moment(instant(note.time))) }
+            }
         }
     };
     panel("Who decides", body)
@@ -172,7 +195,9 @@ fn context(card: &Card) -> Markup {
     let mut metadata: Vec<_> = card.metadata.iter().collect();
     metadata.sort_unstable();
     let body = html! {
-        dl.pairs { @for (name, value) in known { @if !value.is_empty() { dt { (name) } dd { (text(value)) } } } }
+        dl.pairs {
+            @for (name, value) in known { @if !value.is_empty() { dt { (name) } dd { (text(value)) } } }
+        }
         @if !metadata.is_empty() {
             h3 { "The agent’s metadata" }
             dl.pairs { @for (name, value) in metadata { dt { (text(name)) } dd { (text(value)) } } }

@@ -1,7 +1,7 @@
 //! Turns the small forms of the agent and policy pages into merge patches and other requests.
 
 use axum::http::StatusCode;
-use maud::html;
+use maud::{Markup, html};
 use sayso_client::proto::apply_request::Change;
 use sayso_client::proto::create_key_request::Holder;
 use sayso_client::proto::{
@@ -24,6 +24,19 @@ pub async fn apply(visit: &Visit, change: Change, if_version: u64, back: &str) -
         Verdict::Allow => Ok(done(back, "applied")),
         Verdict::Ask => Ok(done(&card::path(&applied.card), "proposed")),
         _ => Err(Problem::new(StatusCode::FORBIDDEN, applied.message)),
+    }
+}
+
+/// What a form needs if it may give an agent the level `unlimited`.
+pub fn confirmation() -> Markup {
+    html! {
+        label.notice.bad.unlimited {
+            input type="checkbox" name="confirm" value="yes";
+            span {
+                b { "Unlimited removes the stop line. " }
+                "I understand that the agent can then pay, publish, delete and write to anyone without asking."
+            }
+        }
     }
 }
 

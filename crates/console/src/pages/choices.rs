@@ -27,12 +27,11 @@ pub fn panel(visit: &Visit, card: &Card) -> Markup {
         div.buttons {
             @if offers(Decision::Approve) { (button("primary", "approve", "Approve once")) }
             @if offers(Decision::Deny) { (button("danger", "deny", "Deny")) }
-            @if offers(Decision::Revise) { (button("", "revise", "Send back to revise")) }
+            @if offers(Decision::Revise) { (button("", "revise", "Send back")) }
             @if offers(Decision::Cancel) { (button("quiet", "cancel", "Cancel the card")) }
             @if card.reopenable { (button("", "reopen", "Reopen")) }
         }
         @if !card.offers.is_empty() { div.offers { @for each in &card.offers { (offer(each)) } } }
-        @if card.editable { (editor(&visit.fields, card)) }
     };
     let title = if card.state() == CardState::Pending { "Your answer" } else { "Change your mind" };
     html! {
@@ -52,33 +51,40 @@ fn offer(offer: &Offer) -> Markup {
     html! {
         button id=(answer) name="answer" value=(answer) {
             b { "Approve " @if offer.similar { "similar commands " } (reach) }
-            small.sentence { (text(&offer.description)) }
+            small { (text(&offer.description)) }
         }
     }
 }
 
 /// A field for each argument: a text as it reads, and anything else, or a text that hides something, as JSON.
-fn editor(sent: &Fields, card: &Card) -> Markup {
+pub fn editor(visit: &Visit, card: &Card) -> Markup {
+    if !card.editable {
+        return Markup::default();
+    }
     let args = card.calls.first().and_then(|call| show::json(&call.args_json)).unwrap_or_default();
-    let is_retry = sent.get("answer") == "edit" && sent.get("version") == card.version.to_string();
+    let (sent, version) = (&visit.fields, card.version.to_string());
+    let is_retry = sent.get("answer") == "edit" && sent.get("version") == version;
     let mut typed = sent.all("value").filter(|_| is_retry);
-    html! {
-        details #edit open[is_retry] {
-            summary { "Edit before approving" }
-            div.stack {
-                @for (at, (name, value)) in entries(&args).enumerate() {
-                    @let plain = value.as_str().filter(|text| !text.contains(|each| each != '\n' && is_invisible(each)));
-                    @let json = || format!("{value:#}").lines().map(visible).collect::<Vec<_>>().join("\n");
-                    @let shown = typed.next().or(plain).map_or_else(json, String::from);
-                    input type="hidden" name="key" value=(visible(&Value::from(name).to_string()));
-                    input type="hidden" name="kind" value=(if plain.is_some() { "text" } else { "json" });
-                    label {
-                        span { (text(name)) @if plain.is_none() { " (JSON)" } }
-                        textarea id={ "value-" (at) } name="value" rows=((shown.lines().count() + shown.len() / 80).clamp(1, 14)) { "\n" (shown) }
-                    }
-                }
-                p { button.primary #approve-edit name="answer" value="edit" { "Approve with these edits" } }
+    let form = html! {
+        @for (at, (name, value)) in entries(&args).enumerate() {
+            @let plain = value.as_str().filter(|text| !text.contains(|each| each != '\n' && is_invisible(each)));
+            @let json = || format!("{value:#}").lines().map(visible).collect::<Vec<_>>().join("\n");
+            @let shown = typed.next().or(plain).map_or_else(json, String::from);
+            @let rows = (shown.lines().count() + shown.len() / 80).clamp(1, 14);
+            input type="hidden" name="key" value=(visible(&Value::from(name).to_string()));
+            input type="hidden" name="kind" value=(if plain.is_some() { "text" } else { "json" });
+            label {
+                span { (text(name)) @if plain.is_none() { " (JSON)" } }
+                textarea id={ "value-" (at) } name="value" rows=(rows) { "\n" (shown) }
             }
+        }
+        label { "Note on your edit" textarea #edit-note name="note" rows="1" { "\n" (sent.get("note")) } }
+        p { button.primary #approve-edit name="answer" value="edit" { "Approve with these edits" } }
+    };
+    html! {
+        details #edit .panel open[is_retry] {
+            summary { "Edit before approving" }
+            (visit.form(&path(&card.id), &[("version", &version)], form))
         }
     }
 }

@@ -70,12 +70,13 @@ fn preview(visit: &Visit, tried: &ApplyResponse) -> Markup {
     ];
     let form = html! {
         @if tried.differences.iter().any(|difference| difference.after_json.contains(r#""unlimited""#)) {
-            label.notice.bad {
-                input type="checkbox" name="confirm" value="yes";
-                span { "I understand that an unlimited agent can pay, publish, delete and write to anyone without asking." }
+            (change::confirmation())
+        }
+        p {
+            button.primary {
+                @if tried.verdict() == Verdict::Allow { "Apply these changes" } @else { "Ask for approval" }
             }
         }
-        p { button.primary { @if tried.verdict() == Verdict::Allow { "Apply these changes" } @else { "Ask for approval" } } }
     };
     panel(
         "What would change",
@@ -86,18 +87,27 @@ fn preview(visit: &Visit, tried: &ApplyResponse) -> Markup {
 fn excerpt(text: &str, line: usize) -> Markup {
     let near = text.lines().zip(1..).filter(|(_, number)| line.abs_diff(*number) <= 2);
     html! {
-        div.excerpt data-line=(line) { @for (row, number) in near { p.wrong[number == line] { small { (number) } (lines(row)) } } }
+        div.excerpt data-line=(line) {
+            @for (row, number) in near { p.wrong[number == line] { small { (number) } (lines(row)) } }
+        }
     }
 }
 
 fn render(visit: &Visit, text: &str, (base, version): (u64, u64), above: Markup) -> Response {
     let form = html! {
-        label { "The whole policy, as YAML" textarea #source .code name="text" rows="26" wrap="off" spellcheck="false" { "\n" (text) } }
+        label {
+            "The whole policy, as YAML" textarea #source .code name="text" rows="26" wrap="off" spellcheck="false" {
+                "\n" (text)
+            }
+        }
         p { button { "Review changes" } }
     };
     let body = html! {
         (above)
-        div.panel { @if visit.has_controls() { (visit.form(PATH, &[("base", &base.to_string())], form)) } @else { pre { (lines(text)) } } }
+        div.panel {
+            @if visit.has_controls() { (visit.form(PATH, &[("base", &base.to_string())], form)) }
+            @else { pre { (lines(text)) } }
+        }
     };
     frame(visit, PATH, version, body)
 }

@@ -4,12 +4,12 @@ use maud::{Markup, html};
 use sayso_client::proto::{Difference, ListVersionsRequest, Version};
 use serde_json::json;
 
-use super::card;
 use super::policy::frame;
+use super::{card, change};
 use crate::diff;
 use crate::layout::{more, panel, table};
 use crate::problem::Result;
-use crate::show::{chips, instant, moment, text};
+use crate::show::{chips, entries, instant, moment, text};
 use crate::visit::Visit;
 use crate::web::url;
 
@@ -37,7 +37,11 @@ fn row(version: &Version) -> [Markup; 4] {
         @if version.person.is_empty() { "Sayso" } @else { (text(&version.person)) }
         @if !version.card.is_empty() { ", " a href=(card::path(&version.card)) { "approved" } }
     };
-    let paths = html! { (chips(version.paths.iter().take(PATHS_MAX))) @if version.paths.len() > PATHS_MAX { small { "and more" } } };
+    let paths = html! {
+        (chips(version.paths.iter().take(PATHS_MAX))) @if version.paths.len() > PATHS_MAX {
+            small { "and more" }
+        }
+    };
     let link =
         html! { a.title href={ (PATH) "?version=" (version.version) } { "Version " (version.version) } };
     [link, moment(instant(version.time)), who, paths]
@@ -53,10 +57,16 @@ async fn changes(visit: &Visit, version: u64, current: u64) -> Result<Markup> {
             after_json: difference.after.unwrap_or_default(),
         });
     let hidden = [("change", "revert"), ("item", &version.to_string()), ("version", &current.to_string())];
+    let revert = html! {
+        @if entries(&after["agents"]).any(|(_, agent)| agent["level"] == "unlimited") {
+            (change::confirmation())
+        }
+        p { button { "Go back to this version, undoing all later ones" } }
+    };
     let body = html! {
         (diff::of_policy(&differences.collect::<Vec<_>>()))
         @if version != current {
-            (visit.control("/policy", &hidden, html! { p { button { "Go back to this version, undoing all later ones" } } }))
+            (visit.control("/policy", &hidden, revert))
         }
     };
     Ok(panel(&format!("What version {version} changed"), body))

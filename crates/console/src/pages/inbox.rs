@@ -38,12 +38,16 @@ pub async fn render(visit: &Visit, notice: Markup) -> Result {
     };
     let body = html! {
         (heading("Inbox", &lead, html! {}))
-        @for group in grouped(&mine.cards) {
-            @if let [card] = group[..] { ul.panel.rows { (row(card)) } } @else { (together(visit, &group)) }
+        @for run in grouped(&mine.cards).chunk_by(|one, next| one.len() == 1 && next.len() == 1) {
+            @if run[0].len() > 1 { (together(visit, &run[0])) }
+            @else { ul.panel.rows { @for alone in run { (row(alone[0])) } } }
         }
         @if mine.cards.is_empty() && mine.next_page_token.is_empty() && (visit.has_controls() || others.cards.is_empty()) {
             (empty("Nothing waits for you", html! {
-                "When an agent asks, its card appears here by itself. See " a href="/agents" { "what will ask" } "."
+                "When an agent asks, its card appears here by itself. See " a href="/agents" {
+                    "what will ask"
+                }
+                "."
             }))
         }
         (more("Next cards", &mine.next_page_token, |token| url("/", [("mine", token)])))
@@ -66,7 +70,8 @@ fn total(page: &ListInboxResponse) -> u64 {
     page.total.max(page.cards.len() as u64)
 }
 
-/// An agent's cards of one batch, or of one action for the same reasons. A group stands where its most urgent card would.
+/// An agent's cards of one batch, or of one action for the same reasons.
+/// A group stands where its most urgent card would.
 fn grouped(cards: &[Card]) -> Vec<Vec<&Card>> {
     let is_like = |one: &Card, other: &Card| {
         (&one.agent, &one.batch) == (&other.agent, &other.batch)
@@ -94,8 +99,11 @@ fn summary(card: &Card, details: Markup) -> Markup {
             a.title id={ "open-" (card.id) } href=(path(&card.id)) { (text(&card.title)) }
             p.muted {
                 (asker(card)) " · "
-                @if is_pending { (card.reasons.join(", ")) } @else { (moment(instant(card.create_time))) }
-                @if is_pending && !card.votes.is_empty() { " · " (count(card.votes.len() as u64, "vote")) " so far" }
+                @if is_pending { (card.reasons.join(", ").replace('_', " ")) }
+                @else { (moment(instant(card.create_time))) }
+                @if is_pending && !card.votes.is_empty() {
+                    " · " (count(card.votes.len() as u64, "vote")) " so far"
+                }
             }
             (details)
         }
@@ -115,13 +123,17 @@ fn together(visit: &Visit, cards: &[&Card]) -> Markup {
         header {
             @if choosable { input type="checkbox" data-all hidden aria-label="Choose all of these"; }
             h2 { (text(if first.batch.is_empty() { &first.action } else { &first.batch })) }
-            span.muted { (cards.len()) @if first.batch.is_empty() { " like cards" } @else { " cards in one batch" } }
+            span.muted {
+                (cards.len()) @if first.batch.is_empty() { " like cards" } @else { " cards in one batch" }
+            }
         }
         ul.rows { @for card in cards { li.row {
             @if let Some(call) = whole(card) {
                 // The id holds the version, so a choice does not outlast an edit.
                 @let seen = format!("{}.{}", card.id, card.version);
-                input type="checkbox" id=(seen) name="card" value=(seen) aria-labelledby={ "open-" (card.id) };
+                input type="checkbox" id=(seen) name="card" value=(seen) aria-labelledby={
+                    "open-" (card.id)
+                };
                 (summary(card, call))
             } @else {
                 span.gap {}
@@ -146,9 +158,14 @@ fn whole(card: &Card) -> Option<Markup> {
         [("recipients", call.to.join(", ")), ("amount", call.amount.clone()), ("folder", card.cwd.clone())];
     Some(html! {
         dl.inline {
-            @for (name, fact) in facts.iter().filter(|(_, fact)| !fact.is_empty()) { div.fact { dt { (name) } dd { (text(fact)) } } }
+            @for (name, fact) in facts.iter().filter(|(_, fact)| !fact.is_empty()) {
+                div.fact { dt { (name) } dd { (text(fact)) } }
+            }
             @for (name, value) in entries(&args) {
-                div { dt { (text(name)) } dd { (text(&value.as_str().map_or_else(|| value.to_string(), String::from))) } }
+                div {
+                    dt { (text(name)) }
+                    dd { (text(&value.as_str().map_or_else(|| value.to_string(), String::from))) }
+                }
             }
         }
     })

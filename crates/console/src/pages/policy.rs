@@ -61,7 +61,7 @@ pub async fn page(visit: Visit) -> Result {
     let lists = section(
         &policy["lists"],
         ["List", "Holds"],
-        "No lists. Recipients on `guarded` always ask.",
+        "No lists. Recipients on the list guarded always ask.",
         |name, list| {
             let list = items(list);
             [named(name), html! { (chips(list.iter().take(ENTRIES_MAX))) (left_out(list.len())) }]
@@ -86,7 +86,9 @@ pub async fn page(visit: Visit) -> Result {
         },
     );
     let grant = |grant: &Grant| {
-        let ends = html! { @if grant.expire_time.is_some() { (moment(instant(grant.expire_time))) } @else { "when revoked" } };
+        let ends = html! {
+            @if grant.expire_time.is_some() { (moment(instant(grant.expire_time))) } @else { "when revoked" }
+        };
         [
             text(&grant.description),
             text(&grant.giver),
@@ -102,16 +104,26 @@ pub async fn page(visit: Visit) -> Result {
             (table(["Allows", "Given by", "Ends", ""], grants.grants.iter().map(grant), "None. Approving for a task, a routine or always gives one."))
             (more("More grants", &grants.next_page_token, |token| url("/policy", [("grants", token)])))
         }))
-        (panel("Delegations", html! { (delegations) (control("delegate", "", away(&policy, &visit.caller.person))) }))
+        (panel("Delegations", html! {
+            (delegations) (control("delegate", "", away(&policy, &visit.caller.person)))
+        }))
         (panel("People", people))
         div.halves { (panel("Lists", lists)) (panel("Budgets", budgets)) }
         (panel("Single sign-on", html! {
             @if policy["sign_in"].is_null() {
-                p.muted { "Not set up. Add " code { "sign_in" } " to the policy, and people can join through your identity provider." }
+                p.muted {
+                    "Not set up. Add " code { "sign_in" }
+                    " to the policy, and people can join through your identity provider."
+                }
             } @else {
                 p { (others(&policy["sign_in"], &[])) }
                 @if visit.caller.role == "owner" { (control("secret", "", html! {
-                    div.fields { label { "Client secret" input type="password" name="secret" autocomplete="off" required; } button { "Save secret" } }
+                    div.fields {
+                        label {
+                            "Client secret" input type="password" name="secret" autocomplete="off" required;
+                        }
+                        button { "Save secret" }
+                    }
                 })) }
             }
         }))
@@ -154,7 +166,11 @@ fn thresholds(written: &Value) -> Markup {
     ];
     html! {
         div.charts { @for (title, key, default, meaning) in thresholds {
-            (panel(title, html! { div { p.figure { (text(&written.get(key).map_or(default.into(), words))) } p.muted { (meaning) } } }))
+            (panel(title, html! {
+                div {
+                    p.figure { (text(&written.get(key).map_or(default.into(), words))) } p.muted { (meaning) }
+                }
+            }))
         } }
     }
 }
