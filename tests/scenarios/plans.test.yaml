@@ -81,3 +81,59 @@ scenarios:
     with: {agents: {inbox: {level: plan, observe_until: 2030-02-01}}}
     steps:
       - {plan: [{call: tasks.move}], expect: ask, because: plan_mode}
+
+  - name: a plan that is half claimed keeps its marks when it expires and reopens
+    with: {budgets: {b: {limit: 100 USD, per: month, beyond: deny}}}
+    steps:
+      - plan:
+          - {call: pay.transfer, args: &small {payee: a, amount: 10, currency: USD}}
+          - {call: pay.transfer, args: *small}
+          - {call: pay.transfer, args: &large {payee: a, amount: 30, currency: USD}}
+        id: p1
+        expect: ask
+      - {approve: p1, by: olivia, expect: approved}
+      - {call: pay.transfer, args: *small, id: s1, expect: allow}
+      - {call: pay.transfer, args: {payee: b, amount: 51, currency: USD}, expect: deny, because: over_budget}
+      - {wait: 25h}
+      - {report: s1, outcome: failed}
+      - {reopen: p1, by: maya, expect: pending}
+      - {approve: p1, by: olivia, expect: approved}
+      - {call: pay.transfer, args: *small, id: s2, expect: allow}
+      - {call: pay.transfer, args: *small, id: extra, expect: ask}
+      - {cancel: extra, by: maya, expect: cancelled}
+      - {call: pay.transfer, args: *large, id: s3, expect: allow}
+      - {report: s2, outcome: succeeded}
+      - {card: p1, expect: claimed}
+      - {report: s3, outcome: succeeded}
+      - {card: p1, expect: failed}
+      - {call: pay.transfer, args: {payee: b, amount: 61, currency: USD}, expect: deny, because: over_budget}
+      - {call: pay.transfer, args: {payee: b, amount: 60, currency: USD}, expect: ask}
+
+  - name: a new budget counts the steps that are unclaimed, and not those that ran before it
+    steps:
+      - plan:
+          - {call: pay.transfer, args: {payee: a, amount: 10, currency: USD}}
+          - {call: pay.transfer, args: {payee: a, amount: 20, currency: USD}}
+          - {call: pay.transfer, args: {payee: a, amount: 30, currency: USD}}
+        id: p1
+        expect: ask
+      - {approve: p1, by: olivia, expect: approved}
+      - {call: pay.transfer, args: {payee: a, amount: 10, currency: USD}, expect: allow}
+      - {apply: {budgets: {b: {limit: 100 USD, per: month, beyond: deny}}}, by: olivia, expect: allow}
+      - {call: pay.transfer, args: {payee: b, amount: 51, currency: USD}, expect: deny, because: over_budget}
+      - {call: pay.transfer, args: {payee: a, amount: 20, currency: USD}, expect: allow}
+      - {cancel: p1, by: maya, expect: cancelled}
+      - {call: pay.transfer, args: {payee: b, amount: 81, currency: USD}, expect: deny, because: over_budget}
+      - {call: pay.transfer, args: {payee: b, amount: 80, currency: USD}, expect: ask}
+
+  - name: a delegate's vote is counted again for each step
+    with: {delegations: {d: {from: adam, delegate: mel, until: 2030-01-07}}}
+    steps:
+      - {plan: [{call: crm.update, args: {row: 1}}, {call: crm.update, args: {row: 2}}], id: p1, expect: ask}
+      - {approve: p1, by: mel, expect: approved}
+      - {call: crm.update, args: {row: 1}, expect: allow}
+      - {wait: 16h}
+      - {call: crm.update, args: {row: 2}, expect: ask}
+      - {approve: p1, by: adam, expect: approved}
+      - {call: crm.update, args: {row: 2}, expect: allow}
+      - {card: p1, expect: claimed}

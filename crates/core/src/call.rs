@@ -1,15 +1,16 @@
 //! What an agent sends: an action, its arguments and a context.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value;
 use strum::{Display, EnumString, IntoStaticStr};
 
 use crate::limits::{LABEL_BYTES_MAX, TEXT_BYTES_MAX, within};
 use crate::mask::mask_text;
-use crate::policy::Origin;
+use crate::policy::{Origin, parse_duration, written_duration};
 use crate::{Limits, Name, Rejection, Result, json};
 
 #[derive(Clone, Debug)]
@@ -36,6 +37,9 @@ impl Call {
         let texts = given.to.iter().chain(&given.amount).chain(&given.currency);
         within(texts.map(String::len).sum(), limits.args_bytes, "bytes in `facts`")?;
         within(args_json.len(), limits.args_bytes, "bytes of arguments")?;
+        if args_json.trim().is_empty() {
+            return Err(invalid("the arguments are empty; send `{}` for an action that takes none"));
+        }
         let args = json::parse_object(args_json, limits.args_depth)
             .map_err(|cause| invalid(format!("the arguments are not valid: {cause}")))?;
         Ok(Call { action: action.into(), args, given })
@@ -98,9 +102,19 @@ pub struct Context {
     #[serde(skip_serializing_if = "is_default")]
     pub priority: bool,
     #[serde(skip_serializing_if = "is_default")]
+    #[serde(serialize_with = "write_life", deserialize_with = "read_life")]
     pub expires_in: Option<Duration>,
     #[serde(skip_serializing_if = "is_default")]
     pub metadata: BTreeMap<String, String>,
+}
+
+fn write_life<S: Serializer>(life: &Option<Duration>, writer: S) -> Result<S::Ok, S::Error> {
+    life.map(written_duration).serialize(writer)
+}
+
+fn read_life<'de, D: Deserializer<'de>>(reader: D) -> Result<Option<Duration>, D::Error> {
+    let text = Option::<Name>::deserialize(reader)?;
+    text.map(|text| parse_duration(&text)).transpose().map_err(serde::de::Error::custom)
 }
 
 impl Context {
@@ -135,7 +149,12 @@ impl Context {
     /// The copy that may be stored.
     pub(crate) fn masked(&self) -> Context {
         let mut copy = self.clone();
-        let Context { task, instructions, project, channel, batch, why, metadata, .. } = &mut copy;
+        let Context { task, instructions, project, channel, batch, why, metadata, thread, .. } = &mut copy;
+        for entry in thread {
+            if let Cow::Owned(hidden) = mask_text(entry, &|_| false) {
+                *entry = hidden;
+            }
+        }
         for text in [task, instructions, project, channel, batch, why].into_iter().flatten() {
             *text = masked(text);
         }

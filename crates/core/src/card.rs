@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::str::FromStr;
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
@@ -10,10 +11,10 @@ use strum::{Display, EnumString, IntoStaticStr, VariantNames};
 use crate::call::Outcome;
 use crate::digest::Digest;
 use crate::ladder::Judgement;
-use crate::ledger::Charge;
 use crate::policy::Verdict;
 use crate::reason::distinct;
 use crate::routing::Routing;
+use crate::step::{Marks, Step};
 use crate::time::Time;
 use crate::{Error, Name, Reason, Rejection};
 
@@ -141,10 +142,14 @@ pub struct Card {
     /// Stands for the whole call, plan or change.
     pub same: Digest,
     /// One for a call, none for a change.
-    pub steps: Vec<Step>,
+    #[serde(serialize_with = "crate::step::write_unless_apart")]
+    pub steps: Arc<[Step]>,
+    pub marks: Marks,
     /// Its task has ended since it opened, so it holds nothing in the tally.
     pub untallied: bool,
     pub reasons: Vec<Reason>,
+    /// What its judgements add to the reasons. None quotes an argument.
+    pub remarks: Vec<String>,
     pub routing: Routing,
     /// Every part that asked did so on rung 5 or 6, and it was not edited.
     pub grantable: bool,
@@ -169,16 +174,6 @@ pub struct Card {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Step {
-    pub same: Digest,
-    pub asked: bool,
-    pub is_read: bool,
-    pub charge: Charge,
-    pub claimed: bool,
-    pub outcome: Option<Outcome>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Vote {
     pub person: Name,
     pub at: Time,
@@ -194,7 +189,18 @@ impl Card {
     }
 
     pub(crate) fn unclaimed(&self) -> impl Iterator<Item = (usize, &Step)> {
-        self.steps.iter().enumerate().filter(|(_, step)| !step.claimed)
+        self.steps.iter().enumerate().filter(|(position, _)| !self.marks.is_claimed(*position))
+    }
+
+    /// Its unclaimed steps that are this call.
+    pub(crate) fn unclaimed_as(&self, same: Digest) -> impl Iterator<Item = (usize, &Step)> {
+        let steps = self.steps.iter().enumerate();
+        steps.filter(move |(position, step)| step.same == same && !self.marks.is_claimed(*position))
+    }
+
+    /// Whether it was read without the steps that are stored apart.
+    pub(crate) fn lacks_steps(&self) -> bool {
+        self.steps.len() < self.marks.len()
     }
 
     /// The task in whose tally it holds its steps.
@@ -206,6 +212,7 @@ impl Card {
     pub(crate) fn take_on(&mut self, judgement: &Judgement) {
         if judgement.verdict == Verdict::Ask {
             self.reasons = distinct(self.reasons.drain(..).chain(judgement.reasons()));
+            self.remarks = distinct(self.remarks.drain(..).chain(judgement.remarks.iter().cloned()));
             self.routing.merge(&judgement.routing);
             self.grantable &= judgement.deciding().all(|ruling| ruling.rung >= 5);
         }
@@ -242,11 +249,11 @@ impl Card {
 
     /// Its state once every step is claimed.
     pub(crate) fn state_after_claims(&self) -> State {
-        let any = |outcome| self.steps.iter().any(|step| step.outcome == outcome);
+        let any = |outcome| (0..self.marks.len()).any(|step| self.marks.outcome(step) == Some(outcome));
         match () {
-            () if any(None) => State::Claimed,
-            () if any(Some(Outcome::Unknown)) => State::Unknown,
-            () if any(Some(Outcome::Failed)) => State::Failed,
+            () if !self.marks.are_all_reported() => State::Claimed,
+            () if any(Outcome::Unknown) => State::Unknown,
+            () if any(Outcome::Failed) => State::Failed,
             () => State::Succeeded,
         }
     }

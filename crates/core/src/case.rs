@@ -7,7 +7,7 @@ use foldhash::HashSet;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::call::Call;
+use crate::call::{Call, Given};
 use crate::digest::{Digest, HashKey};
 use crate::draft::Shown;
 use crate::facts::{Facts, Part};
@@ -27,6 +27,9 @@ pub struct Case<'a> {
     pub content: Digest,
     pub commands: OnceCell<Vec<CommandMark>>,
     pub key: &'a HashKey,
+    same: OnceCell<Digest>,
+    /// Its masked arguments, if any are.
+    masked: OnceCell<Option<Value>>,
 }
 
 /// Stands for one command of a shell line in grants and refusals.
@@ -42,7 +45,8 @@ impl<'a> Case<'a> {
         let declared = turn.policy.actions.get(&call.action);
         let facts = Facts::read(call, declared, &turn.place, limits.parts)?;
         let content = key.hash("content").text(&call.action).json(&call.args).finish();
-        Ok(Case { turn, call, declared, facts, content, commands: OnceCell::new(), key })
+        let (commands, same, masked) = Default::default();
+        Ok(Case { turn, call, declared, facts, content, commands, key, same, masked })
     }
 
     /// A card's call. If it was masked, its facts and digests are those of the unmasked one.
@@ -67,6 +71,10 @@ impl<'a> Case<'a> {
 
     /// What "the same call" means. Stored, so its encoding never changes.
     pub fn same(&self) -> Digest {
+        *self.same.get_or_init(|| self.hash_same())
+    }
+
+    fn hash_same(&self) -> Digest {
         let (turn, given) = (self.turn, &self.call.given);
         let amount = given.amount.as_deref().map(|text| {
             crate::money::plain_decimal(text)
@@ -109,10 +117,23 @@ impl<'a> Case<'a> {
         }
     }
 
-    pub fn masked_args(&self) -> Cow<'_, Value> {
+    pub fn masked_args(&self) -> &Value {
         let redact = self.declared.map_or(&[][..], |action| &action.redact);
-        let masked = self.with_keep(|keep| mask::mask_args(&self.call.args, redact, keep));
-        masked.map_or(Cow::Borrowed(&self.call.args), Cow::Owned)
+        let mask = || self.with_keep(|keep| mask::mask_args(&self.call.args, redact, keep));
+        self.masked.get_or_init(mask).as_ref().unwrap_or(&self.call.args)
+    }
+
+    pub fn masked_given(&self) -> Cow<'_, Given> {
+        let mut given = Cow::Borrowed(&self.call.given);
+        if *given != Given::default() {
+            let Given { amount, currency, to } = given.to_mut();
+            self.with_keep(|keep| {
+                for text in amount.iter_mut().chain(currency).chain(to) {
+                    *text = mask::mask_text(text, keep).into_owned();
+                }
+            });
+        }
+        given
     }
 
     pub fn masked_facts(&self) -> Facts {

@@ -40,12 +40,11 @@ pub struct Shown {
     pub facts: Facts,
     /// The parts that asked, by their position.
     pub asked: Vec<(usize, Ruling)>,
-    /// The notes of the rules that asked.
-    pub rule_notes: Vec<String>,
     pub origin: Origin,
     /// The routine in force, and a digest of the instructions that it pinned.
     pub routine: Option<(Name, Digest)>,
     pub tainted: bool,
+    /// That of a plan's step is stored apart, and filled in when the card is read.
     pub result: Option<Name>,
     pub(crate) content: Digest,
     pub(crate) commands: Vec<CommandMark>,
@@ -72,15 +71,15 @@ pub struct Note {
 impl Shown {
     pub(crate) fn new(case: &Case, judgement: &Judgement) -> Shown {
         let (turn, args, facts) = (case.turn, case.masked_args(), case.masked_facts());
+        let given = case.masked_given();
         let asked = judgement.rulings.iter().enumerate().filter(|(_, ruling)| ruling.verdict == Verdict::Ask);
         Shown {
-            title: title::of(case.declared.and_then(|action| action.title.as_deref()), &facts, &args),
+            title: title::of(case.declared.and_then(|action| action.title.as_deref()), &facts, args),
             args_json: args.to_string(),
-            given: case.call.given.clone(),
-            masked: matches!(args, std::borrow::Cow::Owned(_)),
+            masked: !std::ptr::eq(args, &case.call.args) || *given != case.call.given,
+            given: given.into_owned(),
             facts,
             asked: asked.map(|(position, ruling)| (position, ruling.clone())).collect(),
-            rule_notes: rule_notes(turn.policy, judgement),
             origin: turn.origin,
             routine: turn
                 .routine
@@ -116,14 +115,6 @@ impl Shown {
     pub(crate) fn args(&self) -> Value {
         json::parse_object(&self.args_json, usize::MAX).unwrap_or_default()
     }
-}
-
-/// The notes of the rules that decided.
-pub(crate) fn rule_notes(policy: &Policy, judgement: &Judgement) -> Vec<String> {
-    let names = crate::reason::distinct(judgement.deciding().flat_map(|ruling| &ruling.rules));
-    let positions =
-        names.into_iter().filter_map(|name| policy.rules.binary_search_by_key(&name, |rule| &rule.name).ok());
-    positions.filter_map(|position| policy.rules[position].note.clone()).collect()
 }
 
 impl Draft {

@@ -60,6 +60,8 @@ pub enum Kind {
     KeyCreated,
     KeyRevoked,
     Erased,
+    /// The store came from a backup, so events after the one before this may have been lost.
+    Restored,
 }
 
 /// It holds no argument and no note.
@@ -150,9 +152,9 @@ pub(crate) struct Detail<'a> {
     #[serde(skip_serializing_if = "is_default")]
     pub action: Option<&'a str>,
     #[serde(skip_serializing_if = "is_default")]
-    pub args: Option<std::borrow::Cow<'a, Value>>,
+    pub args: Option<&'a Value>,
     #[serde(skip_serializing_if = "is_default")]
-    pub facts: Option<&'a Given>,
+    pub facts: Option<std::borrow::Cow<'a, Given>>,
     #[serde(skip_serializing_if = "is_default")]
     pub to: Vec<&'a Recipient>,
     #[serde(skip_serializing_if = "is_default")]

@@ -144,6 +144,14 @@ impl Grant {
         }
     }
 
+    pub(crate) fn erase_description(&mut self, action: &str) {
+        let Grant { id, agent, requester, .. } = self;
+        let what = format!(
+            "{agent} may, for {requester}, use {action} as card {id} allowed (its details were erased)"
+        );
+        self.description = what + &lasting(self.scope, &self.routine);
+    }
+
     fn digests(&self) -> impl Iterator<Item = Digest> {
         self.targets.iter().copied().chain((self.scope == Scope::Task).then_some(self.task))
     }
@@ -203,7 +211,12 @@ pub(crate) fn describe(card: &Card, call: &Shown, reach: Reach) -> String {
             .then(|| format!("; and {} more from this card", targets.len() - TARGETS_MAX)),
     );
     text.extend(facts.money().map(|money| format!(", up to {money} a call")));
-    text + &match (reach.scope, &call.routine) {
+    text + &lasting(reach.scope, &call.routine)
+}
+
+/// The end of a grant's description.
+fn lasting(scope: Scope, routine: &Option<(Name, Digest)>) -> String {
+    match (scope, routine) {
         (Scope::Task, _) => ", in this task for at most 24 hours".to_owned(),
         (Scope::Routine, Some((routine, _))) => format!(", whenever the routine {routine} runs"),
         _ => ", until the grant is revoked".to_owned(),

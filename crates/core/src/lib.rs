@@ -33,6 +33,7 @@ mod seating;
 pub mod secret;
 mod select;
 pub mod shell;
+pub mod step;
 mod task;
 pub mod tenant;
 pub mod time;

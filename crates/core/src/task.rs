@@ -21,6 +21,12 @@ pub struct Task {
     pub tally: Ledger,
     tainted_at: Option<Time>,
     pub refusals: Vec<Refusal>,
+    /// The store has a record of it.
+    #[serde(skip)]
+    pub is_stored: bool,
+    /// That record, or the lack of one, no longer says the same.
+    #[serde(skip)]
+    pub is_changed: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -37,7 +43,10 @@ pub struct Refusal {
 impl Task {
     /// The stored task as it stands at `now`, in use again.
     pub fn resume(stored: Option<Task>, named: bool, now: Time) -> Task {
+        let is_stored = stored.is_some();
         let mut task = stored.filter(|task| now < task.ends_at()).unwrap_or_default();
+        // Only a named task lives longer for being used.
+        (task.is_stored, task.is_changed) = (is_stored, named && task.used_at != now);
         (task.named, task.used_at) = (named, now);
         let is_recent = |at: Time| now < at + HOUR;
         if !named {
@@ -72,6 +81,7 @@ impl Task {
             false => Time(now.0 - now.0.rem_euclid(60_000)),
         };
         for (measure, total, left_out) in charge.measures() {
+            self.is_changed = true;
             if left_out {
                 self.tally.forget(&measure);
             } else {
@@ -79,7 +89,7 @@ impl Task {
             }
         }
         if taints {
-            self.tainted_at = Some(now);
+            (self.tainted_at, self.is_changed) = (Some(now), true);
         }
     }
 

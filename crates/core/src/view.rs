@@ -125,15 +125,10 @@ impl<'a> View<'a> {
             .collect()
     }
 
-    /// Why it asks: a sentence for each reason, then what could not be read, then the rules' notes.
+    /// Why it asks: a sentence for each reason, and then its remarks.
     pub fn explanations(&self) -> Vec<String> {
-        let calls = self.draft.current();
         let reasons = self.card.reasons.iter().map(|reason| format!("It asks because {}.", reason.meaning()));
-        let unreadable = calls.iter().flat_map(|call| &call.facts.unreadable);
-        let unreadable =
-            crate::reason::distinct(unreadable.map(|fact| format!("Its {fact} could not be read.")));
-        let notes = crate::reason::distinct(calls.iter().flat_map(|call| call.rule_notes.iter().cloned()));
-        reasons.chain(unreadable).chain(notes).collect()
+        reasons.chain(self.card.remarks.iter().cloned()).collect()
     }
 }
 

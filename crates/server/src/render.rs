@@ -1,12 +1,13 @@
 //! Writes the core's values as the API's messages.
 
 use prost::Message;
-use sayso_core::card::{Card, State, Step};
+use sayso_core::card::{Card, State};
 use sayso_core::draft::Shown;
 use sayso_core::facts::{Facts, Part};
 use sayso_core::grant::Scope;
 use sayso_core::policy::{Difference, Sitter, Verdict};
 use sayso_core::routing::Need;
+use sayso_core::step::Marks;
 use sayso_core::tenant::Reply;
 use sayso_core::time::Time;
 use sayso_core::view::{Decision, View, command_labels};
@@ -102,7 +103,8 @@ pub fn route(need: &Need, seats: &[(&[Sitter], bool)]) -> proto::Route {
 pub fn card(view: &View) -> proto::Card {
     let View { card, draft, .. } = *view;
     let (context, first, voters) = (&draft.context, draft.current().first(), card.voters());
-    let mut calls: Vec<proto::CardCall> = draft.current().iter().zip(&card.steps).map(call).collect();
+    let mut calls: Vec<proto::CardCall> =
+        draft.current().iter().enumerate().map(|(step, shown)| call(shown, &card.marks, step)).collect();
     if let (Some(_), [edited], [original]) = (&draft.edited, &mut calls[..], &draft.calls[..]) {
         edited.original_args_json = original.args_json.clone();
     }
@@ -153,7 +155,7 @@ pub fn card(view: &View) -> proto::Card {
     }
 }
 
-fn call((call, step): (&Shown, &Step)) -> proto::CardCall {
+fn call(call: &Shown, marks: &Marks, step: usize) -> proto::CardCall {
     let facts = &call.facts;
     proto::CardCall {
         action: facts.action.to_string(),
@@ -166,8 +168,8 @@ fn call((call, step): (&Shown, &Step)) -> proto::CardCall {
         amount: text(facts.money()),
         count: facts.count,
         parts: parts(facts, call.asked_parts()),
-        claimed: step.claimed,
-        outcome: outcome(step.outcome),
+        claimed: marks.is_claimed(step),
+        outcome: outcome(marks.outcome(step)),
         result: text(call.result.as_ref()),
     }
 }

@@ -20,6 +20,7 @@ use crate::access::{Kind, Permitted, Rpc};
 use crate::node::Node;
 use crate::secrets::Realm;
 use crate::status::{Result, rejected, shed, unknown_key};
+use crate::telemetry::traces::Trace;
 use crate::writer::Writer;
 
 /// A request takes one place in its tenant's queue for each this many bytes.
@@ -66,6 +67,10 @@ impl Pass {
         let rpc: &str = self.rpc.into();
         match kind {
             Some(kind) if self.permitted.includes(kind) => Ok(caller),
+            Some(_) if self.permitted.includes(Kind::Agent) => {
+                let how = "make one with `sayso key create --agent NAME`, and put it in SAYSO_TOKEN";
+                Err(tenant.refuse(&caller, rpc, format!("{rpc} takes an agent's key, not a person's; {how}")))
+            }
             Some(kind) => Err(tenant.refuse(
                 &caller,
                 rpc,
@@ -136,9 +141,12 @@ impl Session {
         F: FnMut(&mut Tenant, &Caller) -> sayso_core::Result<T> + Send + 'static,
     {
         let pass = self.pass.clone();
-        self.writer
-            .run(bytes, move |tenant| pass.admit(tenant).and_then(|caller| command(tenant, &caller)))
-            .await
+        let command =
+            move |tenant: &mut Tenant| pass.admit(tenant).and_then(|caller| command(tenant, &caller));
+        match Trace::current() {
+            Some(trace) => Box::pin(trace.run(&self.writer, bytes, command)).await,
+            None => self.writer.run(bytes, command).await,
+        }
     }
 
     /// Runs a command that may leave its caller waiting on a card, and waits up to `wait` for that card to change.
@@ -148,7 +156,7 @@ impl Session {
         F: FnMut(&mut Tenant, &Caller) -> sayso_core::Result<(Reply, T)> + Send + 'static,
     {
         let waiter = (!wait.is_zero()).then(|| self.writer.clone());
-        let (replied, change) = self
+        let (mut replied, change) = self
             .run(bytes, move |tenant, caller| {
                 let replied = command(tenant, caller)?;
                 let card = replied.0.card.filter(|_| replied.0.verdict == Verdict::Ask);
@@ -159,16 +167,22 @@ impl Session {
             })
             .await?;
         if let Some(change) = change {
-            Box::pin(self.await_change(change, wait)).await;
+            replied.0.is_overtaken = Box::pin(self.await_change(change, wait)).await;
         }
         Ok(replied)
     }
 
-    async fn await_change(&self, change: oneshot::Receiver<()>, wait: Duration) {
+    /// Whether the change came.
+    async fn await_change(&self, change: oneshot::Receiver<()>, wait: Duration) -> bool {
         tokio::select! {
-            _ = tokio::time::timeout(wait, change) => {}
-            _ = self.interrupted() => {}
+            woken = tokio::time::timeout(wait, change) => matches!(woken, Ok(Ok(()))),
+            _ = self.interrupted() => false,
         }
+    }
+
+    /// The hash of the caller's key.
+    pub fn key(&self) -> KeyHash {
+        self.pass.key
     }
 
     /// Completes when the caller should turn to the tenant's next writer.

@@ -66,6 +66,7 @@ fn shape<'a>(explanation: &'a Explanation, response: &'a ExplainResponse) -> imp
         routes: json::list(&explanation.routes, json::route),
         approvers: &explanation.approvers,
         depends_on: &explanation.depends_on,
+        remarks: &explanation.remarks,
         level: &response.level,
         origin: &response.origin,
         policy_version: response.policy_version,
@@ -80,6 +81,7 @@ fn one(explanation: &Explanation) -> Vec<Line> {
     let mut lines = vec![verdict.then(PLAIN, format!(" {}", joined(facts, " · ")))];
     let heading = ["VERDICT", "REASONS", "RUNG", "DECIDED BY", "ACTION", "EFFECT", "PART"];
     lines.extend(table(heading, explanation.parts.iter().map(part)));
+    lines.extend(explanation.remarks.iter().cloned().map(Line::from));
     lines.extend(explanation.routes.iter().map(|route| Line::from(format!("Needs {}", card::route(route)))));
     if !explanation.approvers.is_empty() {
         lines.push(format!("Would ask {}", explanation.approvers.join(", ")).into());

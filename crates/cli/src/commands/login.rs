@@ -4,7 +4,7 @@ use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::Args;
 use sayso_client::{Client, Options};
 
@@ -38,6 +38,10 @@ impl Login {
             None => read_key(&url)?,
         };
         let key = key.trim_start_matches('\u{feff}').trim();
+        ensure!(
+            !key.is_empty(),
+            "no key was given; pass one with --key, in SAYSO_TOKEN or on standard input"
+        );
         let ca_file = self.ca_file.map(std::path::absolute).transpose()?;
         let client =
             Client::with_options(&url, key, &Options { ca_file: ca_file.clone(), ..Options::default() })?;

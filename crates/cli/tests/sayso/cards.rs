@@ -46,6 +46,7 @@ async fn waiting_never_claims() {
             .await
             .unwrap();
     assert_eq!((woken.verdict(), acme.card(&woken.card).await.state()), (Verdict::Ask, CardState::Approved));
+    assert!(woken.message.contains("Check this same call again"), "{}", woken.message);
 }
 
 #[tokio::test]

@@ -1,6 +1,7 @@
 //! The ladder: for each part of a call, the first rung that has something to say decides.
 
 mod levels;
+mod remarks;
 mod rungs;
 mod thresholds;
 
@@ -91,6 +92,7 @@ pub struct Judgement {
     /// For the parts that asked, if the call asks.
     pub routing: Routing,
     pub tainted: bool,
+    pub remarks: Vec<String>,
 }
 
 impl Judgement {
@@ -131,7 +133,10 @@ impl Ladder<'_> {
                 self.count_tests(&matcher)?;
             }
         }
-        Ok(Judgement { rulings, verdict, charge, routing: router.finish(), tainted })
+        let mut judgement =
+            Judgement { rulings, verdict, charge, routing: router.finish(), tainted, remarks: Vec::new() };
+        judgement.remarks = remarks::remarks(case, &judgement);
+        Ok(judgement)
     }
 
     fn count_tests(&self, matcher: &Matcher) -> Result<()> {

@@ -112,6 +112,16 @@ pub fn parse_duration(text: &str) -> Result<Duration, String> {
     }
 }
 
+/// What [`parse_duration`] reads back: to the millisecond, and no longer than any card can live.
+pub fn written_duration(duration: Duration) -> String {
+    let milliseconds = duration.min(DAY * DURATION_DAYS_MAX).as_millis();
+    let units = [(86_400_000, 'd'), (3_600_000, 'h'), (60_000, 'm'), (1000, 's')];
+    match units.into_iter().find(|(size, _)| milliseconds.is_multiple_of(*size)) {
+        Some((size, unit)) => format!("{}{unit}", milliseconds / size),
+        None => format!("{}s", rust_decimal::Decimal::new(milliseconds as i64, 3).normalize()),
+    }
+}
+
 /// A duration for which something lasts.
 pub fn lifetime(text: &Text) -> Result<Duration, String> {
     Some(parse_duration(text)?)

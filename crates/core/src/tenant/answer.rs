@@ -37,7 +37,8 @@ impl Answer {
 impl Tenant {
     /// Gives the card as it is afterwards.
     pub fn answer(&mut self, caller: &Caller, id: CardId, answer: &Answer) -> Result<Arc<Card>> {
-        let (card, draft) = self.card(id)?;
+        self.need_cards([id])?;
+        let (card, draft) = (self.bare_card(id)?, self.bare_draft(id)?);
         let note = note(&answer.note)?;
         if answer.decision != Decision::Approve
             && (answer.args_json.is_some() || answer.reach != Reach::default())
@@ -112,7 +113,7 @@ impl Tenant {
             event.delegations = view.panel.delegations_used_by(person).cloned().collect();
             return Ok(self.change(card, event, Detail::of_note(&note)));
         }
-        let card = self.pass(card, view.draft, event, Detail::of_note(&note));
+        let card = self.pass(card, view, event, Detail::of_note(&note));
         if let Some(call) = granted {
             self.give_grant(
                 caller,
@@ -135,7 +136,7 @@ impl Tenant {
         if state == State::Denied && card.kind != card::Kind::Change {
             let mut task = self.task(card.task, card.task_name.is_some())?;
             task.refusals.push(self.refusal(card, view.draft));
-            self.save_task(card.task, &task, false);
+            self.write_task(card.task, &task);
         }
         self.save_note(view, caller, &note);
         Ok(self.end(card.clone(), state, caller.event(kind), Detail::of_note(&note)))

@@ -1,8 +1,7 @@
-//! Reading, opening, saving and ending cards.
+//! Opening, changing and ending cards.
 
 use std::sync::Arc;
 
-use super::records::{RecordKey, Shelf};
 use super::{Caller, Tenant};
 use crate::call::Context;
 use crate::card::{Card, CardId, State};
@@ -11,31 +10,9 @@ use crate::event::{Detail, Event, Kind};
 use crate::limits::within;
 use crate::panel::Panel;
 use crate::routing::Need;
-use crate::{Error, Name, Rejection, Result};
+use crate::{Error, Name, Result};
 
 impl Tenant {
-    /// Any card, with its draft.
-    pub fn card(&self, id: CardId) -> Result<(Arc<Card>, Draft)> {
-        self.need_cards([id])?;
-        let card = match self.open.get(id) {
-            Some(card) => Some(card.clone()),
-            None => self.records.get(RecordKey::numbered(Shelf::ClosedCard, id.0))?,
-        };
-        let card = card.ok_or_else(|| Rejection::NotFound.because(format!("there is no card {id}")))?;
-        Ok((card, self.draft(id)?))
-    }
-
-    pub fn draft(&self, id: CardId) -> Result<Draft> {
-        self.records.get(draft_key(id))?.ok_or_else(|| Error::Broken(format!("card {id} has no draft")))
-    }
-
-    /// Asks for the records of all these cards at once.
-    pub fn need_cards(&self, ids: impl IntoIterator<Item = CardId>) -> Result<()> {
-        let closed =
-            |id: CardId| self.open.get(id).is_none().then(|| RecordKey::numbered(Shelf::ClosedCard, id.0));
-        self.records.need(ids.into_iter().flat_map(|id| [Some(draft_key(id)), closed(id)]).flatten())
-    }
-
     /// The open cards after `id`, oldest first.
     pub fn open_cards(&self, after: CardId) -> impl Iterator<Item = &Arc<Card>> {
         self.open.after(after)
@@ -115,26 +92,6 @@ impl Tenant {
         card
     }
 
-    pub(super) fn save_card(&mut self, card: Card) -> Arc<Card> {
-        let card = Arc::new(card);
-        let key = |shelf| RecordKey::numbered(shelf, card.id.0);
-        let was_open = self.open.remove(card.id);
-        if card.state.is_open() {
-            self.records.put(key(Shelf::OpenCard), &card, None);
-            self.open.insert(card.clone());
-        } else {
-            self.records.put(key(Shelf::ClosedCard), &card, None);
-            if was_open {
-                self.records.delete(key(Shelf::OpenCard));
-            }
-        }
-        card
-    }
-
-    pub(super) fn save_draft(&mut self, id: CardId, draft: &Draft) {
-        self.records.put(draft_key(id), draft, None);
-    }
-
     /// Records that an answer was refused, and gives the error back.
     pub(super) fn refuse_answer(
         &mut self,
@@ -153,10 +110,6 @@ impl Tenant {
         }
         error
     }
-}
-
-fn draft_key(id: CardId) -> RecordKey {
-    RecordKey::numbered(Shelf::Draft, id.0)
 }
 
 /// The event, saying whose card it is about.

@@ -85,7 +85,8 @@ impl Tenant {
         context.validate(&self.limits)?;
         let requester = self.requester_of(caller, &context)?;
         context = context.masked();
-        let ticket = self.ticket(&caller.actor, &Attempt { id: apply.id.clone(), ..Attempt::default() })?;
+        let ticket =
+            self.ticket(&caller.actor, &Attempt { id: apply.id.clone(), ..Attempt::default() }, None)?;
         let slot = self.slot(&ticket, self.digest_of(&apply.change, &requester))?;
         let mut event = Event {
             agent: caller.agent().cloned(),
@@ -118,7 +119,7 @@ impl Tenant {
             let (card, draft) = self.card(id)?;
             let reply = match card.state.ending() {
                 Some(reason) => Reply::ended(&card, &draft, reason),
-                None if card.state.is_open() => Reply::waiting(&card, &draft),
+                None if card.state.is_open() => Reply::waiting(&card),
                 None => Reply { card: Some(id), ..Reply::new(Verdict::Allow, vec![Reason::Approved]) },
             };
             return applied(
@@ -214,7 +215,7 @@ impl Tenant {
         .finish()
     }
 
-    fn read_change(&self, change: &Change, requester: &Name) -> Result<Prepared> {
+    pub(super) fn read_change(&self, change: &Change, requester: &Name) -> Result<Prepared> {
         let current = &self.policy.document;
         let (source, new, file) = match change {
             Change::Version(version) => (None, self.document(*version)?, None),
@@ -248,6 +249,9 @@ impl Tenant {
         source: Option<&Source>,
     ) -> Result<Prepared> {
         let policy = self.limits.compile(new, Some(&self.policy), source)?;
+        if !self.hands_over(&policy, file.is_some()) {
+            self.require_way_in(&policy)?;
+        }
         let differences = policy::differences(&self.policy.document, &policy.document);
         let could = |role| policy::may_apply(role, requester, &self.policy, &policy, &differences);
         let is_member = self.policy.people.get(requester).is_some_and(|person| person.role == Role::Member);
@@ -309,8 +313,11 @@ impl Tenant {
         let new = policy::reapply(&self.policy.document, &change.differences)
             .ok_or("a value that it would change has changed meanwhile")?;
         let file = change.file.as_deref().map(document).transpose();
+        // What the approvers saw is the differences, so the file counts only if it says no more than the policy.
+        let file = file.map(|file| file.filter(|file| *file == new));
         let prepared = file.and_then(|file| self.compile(new, file, &card.requester, None));
-        prepared.map_err(|_| "it would no longer leave a valid policy".to_owned())
+        prepared
+            .map_err(|_| "it would no longer leave a valid policy, with an owner who has a key".to_owned())
     }
 
     pub(super) fn apply_card(&mut self, mut card: Card, prepared: Prepared) -> Arc<Card> {
@@ -319,9 +326,7 @@ impl Tenant {
             self.change(card, Event { kind: Kind::CardApplied, ..Event::default() }, Detail::default());
         let author =
             Author { person: Some(card.requester.clone()), agent: card.agent.clone(), card: Some(card.id) };
-        // What the approvers saw is the differences, so the file counts only if it says no more than the policy.
-        let file = prepared.file.filter(|file| *file == prepared.policy.document);
-        self.install(Prepared { file, ..prepared }, author, super::cards::about(&card, Event::default()));
+        self.install(prepared, author, super::cards::about(&card, Event::default()));
         card
     }
 }

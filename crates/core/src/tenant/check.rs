@@ -9,14 +9,15 @@ use super::run::Slot;
 use super::tally::task_key;
 use super::{Caller, Reply, Tenant};
 use crate::call::{Attempt, Call, Context};
-use crate::card::{self, Card, Step};
+use crate::card::{self, Card};
 use crate::case::Case;
-use crate::draft::{Draft, Shown, rule_notes};
+use crate::draft::{Draft, Shown};
 use crate::event::{Detail, Event, Kind};
 use crate::ladder::{Judgement, Ladder, Purpose};
 use crate::ledger::Holds;
 use crate::policy::Verdict;
 use crate::reason::distinct;
+use crate::step::{Marks, Step};
 use crate::task::Task;
 use crate::turn::Turn;
 use crate::{Reason, Result};
@@ -111,7 +112,7 @@ impl Tenant {
         let deciding = || judgements.iter().filter(|judgement| judgement.verdict == verdict);
         let rulings = || deciding().flat_map(Judgement::deciding);
         let reasons = distinct(rulings().flat_map(|ruling| ruling.reasons.iter().copied()));
-        let notes = distinct(deciding().flat_map(|judgement| rule_notes(&self.policy, judgement)));
+        let notes = distinct(deciding().flat_map(|judgement| judgement.remarks.iter().cloned()));
         let event = Event {
             rules: distinct(rulings().flat_map(|ruling| ruling.rules.iter().cloned())),
             grants: distinct(rulings().filter_map(|ruling| ruling.grant)),
@@ -123,8 +124,8 @@ impl Tenant {
     pub(super) fn denial(&self, request: &Request, judgements: &[Judgement]) -> Result<(Reply, Event)> {
         let (mut reply, event) = self.summary(judgements, Verdict::Deny);
         if let Some(id) = request.cases.iter().find_map(|case| request.task.refusal_of(case.content)) {
-            let (card, draft) = self.card(id)?;
-            reply.notes.extend(ending_notes(&card, &draft));
+            self.need_cards([id])?;
+            reply.notes.extend(ending_notes(&*self.bare_card(id)?, &self.bare_draft(id)?));
         }
         Ok((reply, event))
     }
@@ -147,7 +148,7 @@ impl Tenant {
         (card.id, card.same) = (self.new_card_id(), request.same);
         let reply = Reply { card: Some(card.id), ..reply };
         self.save_draft(card.id, &draft);
-        self.save_task(request.turn.task, &request.task, false);
+        self.save_task(request.turn.task, &request.task);
         self.remember(&request.ticket, slot, Some(card.id), None);
         let (event, context) = self.event(&request, &reply, Event { kind: Kind::CardOpened, ..event });
         self.change(card, event, Detail { context, ..request.detail() });
@@ -163,8 +164,16 @@ impl Tenant {
         judgements: &[Judgement],
     ) -> (Card, Draft) {
         let context = Context { requester: Some(turn.requester_name.clone()), ..turn.context.masked() };
+        let step = |(case, judgement): (&Case, &Judgement)| Step {
+            same: case.same(),
+            asked: judgement.verdict == Verdict::Ask,
+            is_read: case.facts.is_read(),
+            charge: judgement.charge.clone(),
+        };
         let mut card = Card {
             kind,
+            steps: cases.iter().zip(judgements).map(step).collect(),
+            marks: Marks::new(cases.len()),
             agent: Some(turn.agent_name.clone()),
             requester: turn.requester_name.clone(),
             action: action_of(kind, cases),
@@ -174,18 +183,9 @@ impl Tenant {
         };
         let mut draft = Draft::default();
         for (case, judgement) in cases.iter().zip(judgements) {
-            card.steps.push(Step {
-                same: case.same(),
-                asked: judgement.verdict == Verdict::Ask,
-                is_read: case.facts.is_read(),
-                charge: judgement.charge.clone(),
-                claimed: false,
-                outcome: None,
-            });
             card.take_on(judgement);
             draft.calls.push(Shown::new(case, judgement));
         }
-        card.steps.shrink_to_fit();
         card.routing.needs.shrink_to_fit();
         (self.begin_card(card, &context), Draft { context, ..draft })
     }

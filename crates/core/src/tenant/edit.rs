@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::answer::{blocked, require_note};
 use super::request::detail;
+use super::settle::cite_votes;
 use super::{Caller, Tenant};
 use crate::call::{Call, Context};
 use crate::card::{Card, Vote};
@@ -44,7 +45,7 @@ impl Tenant {
         }
         require_note(&card, &note)?;
         card.take_on(&judgement);
-        for step in &mut card.steps {
+        for step in Arc::make_mut(&mut card.steps) {
             (step.charge, step.is_read) = (judgement.charge.clone(), case.facts.is_read());
         }
         self.require_unblocked(&card, &draft, std::slice::from_ref(&judgement))?;
@@ -59,7 +60,7 @@ impl Tenant {
         self.add_note(&mut draft, caller, &note);
         self.save_draft(card.id, &draft);
         let mut event = caller.event(Kind::CardEdited);
-        self.cite_votes(&mut event, &card, &draft);
+        cite_votes(&mut event, &card, &Panel::of(view.policy, &card, &draft, self.now));
         let card = self.change(card, event, Detail { note: note.as_deref(), ..detail(&case) });
         Ok(self.settle(Card::clone(&card), &draft))
     }

@@ -5,10 +5,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::tally::task_key;
 use super::{Actor, Caller, Tenant};
 use crate::call::Attempt;
-use crate::card::{Card, CardId};
+use crate::card::{Card, CardId, State};
 use crate::draft::Draft;
 use crate::event::{Detail, Event, Kind, Term};
 use crate::policy::Role;
@@ -108,27 +107,38 @@ impl Tenant {
             (event.kind, event.card, &event.agent, &event.id)
         {
             let attempt = Attempt { id: id.clone(), attempt: event.attempt.clone().unwrap_or_default() };
-            let ticket = self.ticket(&Actor::Agent(agent.clone()), &attempt)?;
+            let ticket = self.ticket(&Actor::Agent(agent.clone()), &attempt, None)?;
             if let Some(mut slot) = self.allowed_slot(&ticket)? {
                 let result = slot.run.as_mut().and_then(|run| run.allowed.as_mut()?.result.take());
                 result.inspect(|_| self.update(&slot));
             }
         }
         let Some(id) = event.card else { return Ok(()) };
-        let (card, mut draft) = self.card(id)?;
-        if erasure.empties(&card) && !draft.erased {
-            self.records.need([task_key(card.task)])?;
+        self.need_cards([id])?;
+        let (card, mut draft) = (self.bare_card(id)?, self.bare_draft(id)?);
+        if !erasure.empties(&card) {
+            if draft.notes.extract_if(.., |note| note.seq == event.seq).count() > 0 {
+                self.save_draft(id, &draft);
+            }
+            return Ok(());
+        }
+        if card.state == State::Denied && !draft.erased {
             let mut task = self.task(card.task, card.task_name.is_some())?;
-            if let Some(refusal) = task.refusals.iter_mut().find(|refusal| refusal.card == id) {
-                refusal.file_names.clear();
-                self.save_task(card.task, &task, false);
+            let refusal = task.refusals.iter_mut().find(|refusal| refusal.card == id);
+            let names = refusal.map(|refusal| std::mem::take(&mut refusal.file_names));
+            // With no task, a refusal that has lapsed is still in the record.
+            if names.is_some() || card.task_name.is_none() {
+                self.write_task(card.task, &task);
             }
-            if card.state.is_open() {
-                self.cancel(Card::clone(&card), "its arguments were erased");
-            }
+        }
+        // A step may be reported after its card was erased.
+        let card = self.drop_step_results(card);
+        if card.state.is_open() {
+            self.cancel(Card::clone(&card), "its arguments were erased");
+        }
+        if !draft.erased {
+            self.erase_grant(&card);
             self.save_draft(id, &Draft { erased: true, ..Draft::default() });
-        } else if draft.notes.extract_if(.., |note| note.seq == event.seq).count() > 0 {
-            self.save_draft(id, &draft);
         }
         Ok(())
     }

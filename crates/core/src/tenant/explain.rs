@@ -5,9 +5,9 @@ use crate::call::{Call, Context, Given, names_action};
 use crate::card::Kind;
 use crate::case::Case;
 use crate::facts::Facts;
-use crate::ladder::{Purpose, Ruling};
+use crate::ladder::{Judgement, Purpose, Ruling};
 use crate::panel::Panel;
-use crate::policy::{Level, Origin, Seat, Selector, Verdict};
+use crate::policy::{Effect, Level, Origin, Seat, Selector, Verdict};
 use crate::routing::Need;
 use crate::task::Task;
 use crate::turn::Turn;
@@ -33,6 +33,8 @@ pub struct Explanation {
     pub approvers: Vec<Name>,
     /// With no arguments to judge: the rules that may decide otherwise.
     pub depends_on: Vec<Name>,
+    /// The rules' notes, and what is amiss with the call.
+    pub remarks: Vec<String>,
 }
 
 impl Tenant {
@@ -62,19 +64,26 @@ impl Tenant {
         case.facts = Facts::bare(action, case.declared);
         let has = |paths: fn(&crate::policy::Action) -> bool| case.declared.is_some_and(paths);
         let is_shell = action == crate::facts::SHELL;
+        let can_have = |effect: &Effect| match effect {
+            Effect::Read | Effect::Write | Effect::Delete | Effect::Publish if is_shell => true,
+            // An amount can make a read a write.
+            Effect::Write if case.facts.effect == Effect::Read => has(|action| action.amount.is_some()),
+            effect => *effect == case.facts.effect,
+        };
         let depends = |selector: &Selector| {
             let needs = [
                 (selector.to.is_some(), has(|action| !action.to.is_empty())),
                 (selector.path.is_some(), is_shell || has(|action| !action.path.is_empty())),
                 (selector.command.is_some(), is_shell),
                 (selector.over.is_some() || selector.up_to.is_some(), has(|action| action.amount.is_some())),
-                (selector.when.is_some(), true),
+                (selector.when.is_some() || is_shell && selector.effect.is_some(), true),
             ];
             selector
                 .action
                 .as_ref()
                 .is_none_or(|patterns| patterns.iter().any(|pattern| names_action(pattern, action)))
                 && selector.agent.as_ref().is_none_or(|agents| agents.contains(turn.agent_name))
+                && selector.effect.as_ref().is_none_or(|effects| effects.iter().any(can_have))
                 && needs.iter().any(|(given, _)| *given)
                 && needs.iter().all(|(given, has_fact)| !given || *has_fact)
         };
@@ -105,7 +114,16 @@ impl Tenant {
                 reasons.insert(0, reason);
             }
         }
-        let (facts, rulings) = (case.masked_facts(), judgement.rulings);
-        Ok(Explanation { verdict, reasons, facts, rulings, routes, approvers, depends_on: Vec::new() })
+        let (facts, Judgement { rulings, remarks, .. }) = (case.masked_facts(), judgement);
+        Ok(Explanation {
+            verdict,
+            reasons,
+            facts,
+            rulings,
+            routes,
+            approvers,
+            depends_on: Vec::new(),
+            remarks,
+        })
     }
 }

@@ -43,6 +43,14 @@ impl Tenant {
         self.grants.insert(grant);
     }
 
+    /// Takes the recipients, folders and commands out of the description of a card's grant, which works on.
+    pub(super) fn erase_grant(&mut self, card: &Card) {
+        let Some(mut grant) = self.grants.remove(card.id) else { return };
+        grant.erase_description(&card.action);
+        self.records.put(key(grant.id), &grant, None);
+        self.grants.insert(grant);
+    }
+
     pub(super) fn end_grant(&mut self, id: CardId, caller: Option<&Caller>, cause: &str) {
         let Some(grant) = self.grants.remove(id) else { return };
         self.records.delete(key(id));

@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use super::request::{Request, detail};
 use super::run::Slot;
+use super::settle::cite_votes;
 use super::{Reply, Tenant};
 use crate::call::Call;
-use crate::card::{Card, State, Step};
+use crate::card::{Card, State};
 use crate::case::Case;
 use crate::draft::Draft;
 use crate::event::{Detail, Event, Kind};
@@ -20,9 +21,8 @@ impl Tenant {
     /// The open card and step that this call waits on: an approved one first, then the id's own.
     pub(super) fn card_to_join(&self, request: &Request, slot: &Slot) -> Option<(Arc<Card>, usize)> {
         let joinable = self.open.under(request.same).filter_map(|card| {
-            let joins =
-                |step: &Step| step.same == request.same && (step.asked || card.state == State::Approved);
-            Some((card, card.unclaimed().find(|(_, step)| joins(step))?.0))
+            let mut steps = card.unclaimed_as(request.same);
+            Some((card, steps.find(|(_, step)| step.asked || card.state == State::Approved)?.0))
         });
         let own = slot.run.as_ref().and_then(|run| run.card);
         let (card, step) =
@@ -38,7 +38,7 @@ impl Tenant {
         card: Arc<Card>,
         step: usize,
     ) -> Result<Reply> {
-        let draft = self.draft(card.id)?;
+        let draft = self.draft_for_claim(&card)?;
         let edited = draft.edited.as_ref().map(|edited| Call { args: edited.args(), ..case.call.clone() });
         let edited =
             edited.as_ref().map(|call| Case::new(case.turn, call, case.key, &self.limits)).transpose()?;
@@ -47,13 +47,15 @@ impl Tenant {
         if judgement.verdict == Verdict::Deny {
             return self.block(request, &card, std::slice::from_ref(&judgement));
         }
-        let card = self.recount(card, &draft);
-        if card.state == State::Pending {
-            return Ok(self.wait(request, slot, &card, &draft));
+        let panel = Panel::of(case.turn.policy, &card, &draft, self.now);
+        if !self.recount(&card, &panel) {
+            return Ok(self.wait(request, slot, &card));
         }
-        let mut card = Arc::unwrap_or_clone(card);
-        card.steps[step].claimed = true;
-        if card.unclaimed().next().is_none() {
+        let mut event = Event { kind: Kind::CardClaimed, ..Event::default() };
+        cite_votes(&mut event, &card, &panel);
+        let mut card = Card::clone(&card);
+        card.marks.claim(step);
+        if card.marks.are_all_claimed() {
             card.state = State::Claimed;
         }
         let mut charge = card.steps[step].charge.clone();
@@ -62,23 +64,35 @@ impl Tenant {
         let reply =
             Reply { card: Some(card.id), args_json, ..Reply::new(Verdict::Allow, vec![Reason::Approved]) };
         self.let_run(&mut request, slot, (case, step), charge, &reply);
-        let (mut event, context) =
-            self.event(&request, &reply, Event { kind: Kind::CardClaimed, ..Event::default() });
-        self.cite_votes(&mut event, &card, &draft);
+        let (event, context) = self.event(&request, &reply, event);
         self.change(card, event, Detail { context, ..detail(case) });
         Ok(self.stamp(&request, reply))
     }
 
-    /// Makes an approved card pending again if its votes no longer suffice.
-    pub(super) fn recount(&mut self, card: Arc<Card>, draft: &Draft) -> Arc<Card> {
-        if card.state != State::Approved
-            || Panel::of(&self.policy, &card, draft, self.now).is_met_by(&card.voters())
-        {
-            return card;
+    /// A claim reads a draft only for its edits, and for the delegations that a vote may rest on.
+    /// Where there can be neither, a blank one stands in.
+    pub(super) fn draft_for_claim(&self, card: &Card) -> Result<Draft> {
+        let is_delegate = |voter: &str| {
+            self.policy.people.get(voter).is_some_and(|person| {
+                self.policy.delegations.iter().any(|delegation| delegation.delegate.includes(voter, person))
+            })
+        };
+        let matters = card.version > 1 || card.votes.iter().any(|vote| is_delegate(&vote.person));
+        if matters { self.bare_draft(card.id) } else { Ok(Draft::default()) }
+    }
+
+    /// Whether the card is approved. It is made pending again if its votes no longer suffice.
+    pub(super) fn recount(&mut self, card: &Card, panel: &Panel) -> bool {
+        if card.state != State::Approved {
+            return false;
         }
-        let mut card = Arc::unwrap_or_clone(card);
-        card.begin(State::Pending, self.now);
-        self.change(card, Event { kind: Kind::CardRecounted, ..Event::default() }, Detail::default())
+        let is_met = panel.is_met_by(&card.voters());
+        if !is_met {
+            let mut card = card.clone();
+            card.begin(State::Pending, self.now);
+            self.change(card, Event { kind: Kind::CardRecounted, ..Event::default() }, Detail::default());
+        }
+        is_met
     }
 
     /// Denies a call that has an open card, and cancels the card.
@@ -89,8 +103,8 @@ impl Tenant {
     }
 
     /// Joins a pending card. Checking it again with the same id is no event.
-    pub(super) fn wait(&mut self, request: Request, slot: Slot, card: &Card, draft: &Draft) -> Reply {
-        let reply = Reply::waiting(card, draft);
+    pub(super) fn wait(&mut self, request: Request, slot: Slot, card: &Card) -> Reply {
+        let reply = Reply::waiting(card);
         if request.turn.context.unattended {
             return self.conclude(&request, Reply::cannot_wait(reply.reasons), Event::default());
         }

@@ -9,7 +9,7 @@ use crate::{Error, Limits, Result};
 pub struct Memory {
     tenant: Tenant,
     /// Each with when it expires.
-    records: BTreeMap<RecordKey, (Vec<u8>, Option<Time>)>,
+    pub(super) records: BTreeMap<RecordKey, (Vec<u8>, Option<Time>)>,
     pub log: Vec<Logged>,
 }
 
@@ -39,9 +39,14 @@ impl Memory {
     pub fn reload(&mut self) -> Result<()> {
         let now = self.tenant.now();
         self.records.retain(|_, (_, end)| end.is_none_or(|end| now < end));
+        let (seq, at) = self.log.last().map(|last| (last.event.seq, last.event.at)).unwrap_or_default();
+        self.load(seq, at)
+    }
+
+    /// Loads the tenant from the records. `seq` and `at` are those of its last event.
+    pub(super) fn load(&mut self, seq: u64, at: Time) -> Result<()> {
         let resident = self.records.iter().take_while(|(key, _)| key.is_resident());
         let resident: Vec<_> = resident.map(|(key, (value, _))| (*key, value)).collect();
-        let (seq, at) = self.log.last().map(|last| (last.event.seq, last.event.at)).unwrap_or_default();
         self.tenant = Tenant::load(setup(seq), seq, at, &resident)?;
         Ok(())
     }

@@ -5,6 +5,7 @@
 //! what is missing, and makes [`Tenant::flush`]'s batch durable before it passes on any reply.
 
 mod answer;
+mod budgets;
 mod cards;
 mod change;
 mod check;
@@ -12,6 +13,7 @@ mod edit;
 mod erase;
 mod explain;
 mod grants;
+mod inbox;
 mod join;
 mod keys;
 mod memory;
@@ -24,8 +26,13 @@ mod reply;
 mod report;
 mod request;
 mod run;
+mod sessions;
 mod settle;
+mod stored;
 mod tally;
+#[cfg(test)]
+mod tests;
+mod upkeep;
 mod versions;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -36,15 +43,18 @@ use rand::{Rng, SeedableRng};
 use serde::{Deserialize, Serialize};
 
 pub use self::answer::Answer;
+pub use self::budgets::BudgetUse;
 pub use self::change::{Applied, Apply, Change};
 pub use self::erase::{Erasure, Subject};
 pub use self::explain::{Explained, Explanation};
+pub use self::inbox::Urgency;
 pub use self::keys::{Holder, Key, KeyHash};
 pub use self::memory::Memory;
 use self::open::OpenCards;
 pub use self::records::{RecordKey, Write};
 use self::records::{Records, Shelf, decode};
 pub use self::reply::Reply;
+pub use self::sessions::{Purpose, Vouched};
 pub use self::versions::{Author, Version};
 use crate::card::{Card, CardId};
 use crate::digest::{Digest, HashKey};
@@ -139,6 +149,9 @@ struct Head {
     used: BTreeMap<Name, Vec<Name>>,
     erasing: Vec<Erasure>,
     retained_after: u64,
+    /// For `sign_in`, as the server sealed it.
+    client_secret: Option<String>,
+    position_offset: u64,
 }
 
 pub struct Tenant {
@@ -205,8 +218,15 @@ impl Tenant {
             .map(|value| decode(value).map(|key: Key| (key.hash, key)))
             .collect::<Result<_>>()?;
         shelf(Shelf::Grant).try_for_each(|value| decode(value).map(|grant| tenant.grants.insert(grant)))?;
-        shelf(Shelf::OpenCard)
-            .try_for_each(|value| decode(value).map(|card| tenant.open.insert(Arc::new(card))))?;
+        let steps = resident.iter().filter(|(key, _)| key.0[0] == Shelf::OpenSteps as u8);
+        let steps: BTreeMap<u64, &[u8]> = steps.map(|(key, value)| (key.number(), value.as_ref())).collect();
+        for value in shelf(Shelf::OpenCard) {
+            let mut card: Card = decode(value)?;
+            if card.lacks_steps() {
+                card.steps = decode(steps.get(&card.id.0).copied().unwrap_or_default())?;
+            }
+            tenant.open.save(Arc::new(card));
+        }
         Ok(tenant)
     }
 

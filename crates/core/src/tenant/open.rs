@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
+use super::inbox::Queues;
 use crate::Name;
 use crate::card::{Card, CardId, Kind};
 use crate::digest::Digest;
@@ -23,6 +24,7 @@ pub struct OpenCards {
     /// How many each agent has; those that people proposed count under `None`.
     counts: HashMap<Option<Name>, usize>,
     pub held: Holds,
+    pub queues: Queues,
 }
 
 impl OpenCards {
@@ -54,25 +56,53 @@ impl OpenCards {
         self.counts.get(agent).copied().unwrap_or(0)
     }
 
-    pub fn insert(&mut self, card: Arc<Card>) {
-        self.by_digest.extend(digests(&card).map(|digest| (digest, card.id)));
-        self.by_timer.insert((card.next_timer(), card.id));
-        *self.counts.entry(card.agent.clone()).or_default() += 1;
-        self.by_hour_end.extend(card.task_name.is_none().then(|| hour_end(&card)));
-        card.unclaimed().for_each(|(_, step)| self.held.add(&step.charge, card.tally()));
-        self.by_id.insert(card.id, card);
+    /// Takes the card as it is now, open or not, and gives it as it was, if it was open.
+    pub fn save(&mut self, card: Arc<Card>) -> Option<Arc<Card>> {
+        let (id, is_open) = (card.id, card.state.is_open());
+        let earlier = if is_open { self.by_id.insert(id, card.clone()) } else { self.by_id.remove(&id) };
+        if let Some(earlier) = &earlier {
+            self.queues.remove(earlier);
+            self.by_timer.remove(&(earlier.next_timer(), id));
+        }
+        if is_open {
+            self.queues.insert(&card);
+            self.by_timer.insert((card.next_timer(), id));
+        }
+        match &earlier {
+            Some(earlier) if is_open && holds_alike(earlier, &card) => self.release_claimed(earlier, &card),
+            _ => {
+                earlier.iter().for_each(|earlier| self.release(earlier));
+                if is_open {
+                    self.hold(&card);
+                }
+            }
+        }
+        earlier
     }
 
-    /// Whether it was open.
-    pub fn remove(&mut self, id: CardId) -> bool {
-        let Some(card) = self.by_id.remove(&id) else { return false };
-        digests(&card).for_each(|digest| _ = self.by_digest.remove(&(digest, id)));
-        self.by_timer.remove(&(card.next_timer(), id));
+    fn hold(&mut self, card: &Card) {
+        self.by_digest.extend(digests(card).map(|digest| (digest, card.id)));
+        *self.counts.entry(card.agent.clone()).or_default() += 1;
+        self.by_hour_end.extend(card.task_name.is_none().then(|| hour_end(card)));
+        card.unclaimed().for_each(|(_, step)| self.held.add(&step.charge, card.tally()));
+    }
+
+    fn release(&mut self, card: &Card) {
+        digests(card).for_each(|digest| _ = self.by_digest.remove(&(digest, card.id)));
         self.counts.entry(card.agent.clone()).and_modify(|count| *count -= 1);
-        let tally = self.tally_of(&card);
+        let tally = self.tally_of(card);
         card.unclaimed().for_each(|(_, step)| self.held.remove(&step.charge, tally));
-        self.by_hour_end.remove(&hour_end(&card));
-        true
+        self.by_hour_end.remove(&hour_end(card));
+    }
+
+    fn release_claimed(&mut self, earlier: &Card, card: &Card) {
+        let tally = self.tally_of(card);
+        for step in card.marks.claimed_since(&earlier.marks).filter_map(|position| card.steps.get(position)) {
+            self.held.remove(&step.charge, tally);
+            if card.unclaimed_as(step.same).next().is_none() {
+                self.by_digest.remove(&(step.same, card.id));
+            }
+        }
     }
 
     /// Takes the cards with no task that opened an hour ago out of their tally. They still hold budgets.
@@ -98,6 +128,12 @@ impl OpenCards {
     fn tally_of(&self, card: &Card) -> Option<Digest> {
         card.tally().filter(|_| card.task_name.is_some() || self.by_hour_end.contains(&hour_end(card)))
     }
+}
+
+/// Whether two states of a card hold the same, but for the steps that were claimed between them.
+fn holds_alike(earlier: &Card, card: &Card) -> bool {
+    Arc::ptr_eq(&earlier.steps, &card.steps)
+        && (earlier.untallied, earlier.opened_at) == (card.untallied, card.opened_at)
 }
 
 fn hour_end(card: &Card) -> (Time, CardId) {

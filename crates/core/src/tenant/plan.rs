@@ -3,10 +3,11 @@
 use super::request::Request;
 use super::{Caller, Reply, Tenant};
 use crate::call::{Attempt, Call, Context, invalid};
-use crate::card::{Kind, State};
+use crate::card::Kind;
 use crate::case::Case;
 use crate::ladder::{Judgement, Ladder, Purpose};
 use crate::limits::within;
+use crate::panel::Panel;
 use crate::policy::Verdict;
 use crate::turn::Turn;
 use crate::{Reason, Result};
@@ -45,15 +46,14 @@ impl Tenant {
             let judgements = judge_steps(self.ladder(&turn, &request.task, Purpose::Step), &cases)?;
             return self.decide(request, slot, &judgements);
         };
-        let draft = self.draft(card.id)?;
+        let draft = self.draft_for_claim(&card)?;
         let unclaimed = card.unclaimed().filter_map(|(position, _)| cases.get(position));
         let judgements = judge_steps(self.ladder(&turn, &request.task, Purpose::Join), unclaimed)?;
         if judgements.iter().any(|judgement| judgement.verdict == Verdict::Deny) {
             return self.block(request, &card, &judgements);
         }
-        let card = self.recount(card, &draft);
-        if card.state == State::Pending {
-            return Ok(self.wait(request, slot, &card, &draft));
+        if !self.recount(&card, &Panel::of(&policy, &card, &draft, self.now)) {
+            return Ok(self.wait(request, slot, &card));
         }
         let approved = Reply { card: Some(card.id), ..Reply::new(Verdict::Allow, vec![Reason::Approved]) };
         Ok(self.stamp(&request, approved))

@@ -12,7 +12,7 @@ use crate::{Error, Result};
 
 /// The first byte of a key. Those below `0x80` are resident: they are loaded with the tenant.
 /// `0x70..=0x7f` and `0xf0..=0xff` are left to the server.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, strum::EnumCount)]
 #[repr(u8)]
 pub enum Shelf {
     Head = 0x01,
@@ -21,6 +21,7 @@ pub enum Shelf {
     OpenCard = 0x04,
     Grant = 0x05,
     Budget = 0x06,
+    OpenSteps = 0x07,
     Run = 0x80,
     Attempt = 0x81,
     Task = 0x82,
@@ -29,6 +30,9 @@ pub enum Shelf {
     Version = 0x85,
     Document = 0x86,
     LastFile = 0x87,
+    ClosedSteps = 0x88,
+    StepResult = 0x89,
+    Trace = 0x8f,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -43,6 +47,12 @@ impl RecordKey {
 
     pub(super) fn numbered(shelf: Shelf, number: u64) -> RecordKey {
         RecordKey::new(shelf, Digest(u128::from(number).to_be_bytes()))
+    }
+
+    /// The number of a key that was made by [`RecordKey::numbered`].
+    pub(super) fn number(&self) -> u64 {
+        let [_, name @ ..] = self.0;
+        u128::from_be_bytes(name) as u64
     }
 
     pub fn is_resident(&self) -> bool {
@@ -87,8 +97,16 @@ impl Records {
     /// The records that nearly every call writes leave their field names out, so fields can only be
     /// appended to them.
     pub fn put(&mut self, key: RecordKey, value: &impl Serialize, expires_at: Option<Time>) {
-        let mut bytes = Vec::with_capacity(192);
-        let written = match key.0[0] == Shelf::Run as u8 || key.0[0] == Shelf::Task as u8 {
+        const BY_POSITION: [Shelf; 6] = [
+            Shelf::Run,
+            Shelf::Task,
+            Shelf::OpenCard,
+            Shelf::ClosedCard,
+            Shelf::OpenSteps,
+            Shelf::ClosedSteps,
+        ];
+        let mut bytes = Vec::with_capacity(if key.0[0] == Shelf::Draft as u8 { 1024 } else { 256 });
+        let written = match BY_POSITION.iter().any(|shelf| key.0[0] == *shelf as u8) {
             true => rmp_serde::encode::write(&mut bytes, value),
             false => rmp_serde::encode::write_named(&mut bytes, value),
         };

@@ -17,7 +17,8 @@ use crate::{Name, Reason, Rejection, Result};
 
 impl Tenant {
     pub fn reopen(&mut self, caller: &Caller, id: CardId, note_text: &str) -> Result<Arc<Card>> {
-        let (card, draft) = self.card(id)?;
+        self.need_cards([id])?;
+        let (card, draft) = (self.with_steps(self.bare_card(id)?)?, self.bare_draft(id)?);
         let reopened = self.try_reopen(caller, Card::clone(&card), draft, note(note_text)?);
         reopened.map_err(|error| self.refuse_answer(caller, &card, "reopen", error))
     }
@@ -30,6 +31,10 @@ impl Tenant {
         note: Option<Name>,
     ) -> Result<Arc<Card>> {
         let view = View::new(&self.policy, &card, &draft, self.now);
+        if draft.erased {
+            let why = "its arguments were erased; have the agent send the call again";
+            return Err(Rejection::Closed.because(format!("card {} cannot be reopened: {why}", card.id)));
+        }
         if !view.can_reopen() {
             return Err(closed(&card));
         }
@@ -72,14 +77,15 @@ impl Tenant {
         let judgements = judge_steps(self.ladder_again(&turn, &task, card, purpose), &cases)?;
         for (((position, _), case), judgement) in steps.iter().zip(&cases).zip(&judgements) {
             card.take_on(judgement);
-            card.steps[*position].charge = judgement.charge.clone();
+            let step = &mut Arc::make_mut(&mut card.steps)[*position];
+            step.charge = judgement.charge.clone();
             if judgement.verdict == Verdict::Ask {
-                card.steps[*position].asked = true;
+                step.asked = true;
                 draft.current_mut()[*position].renew(case, judgement);
             }
         }
         self.require_unblocked(card, draft, &judgements)?;
-        self.save_task(card.task, &task, true);
+        self.write_task(card.task, &task);
         Ok(())
     }
 }

@@ -22,6 +22,8 @@ pub struct Reply {
     /// What the rules and the people who decided had to say.
     pub notes: Vec<String>,
     pub policy_version: u64,
+    /// It asked, and its card has changed while the caller waited.
+    pub is_overtaken: bool,
 }
 
 impl Reply {
@@ -36,12 +38,12 @@ impl Reply {
             result: None,
             notes: Vec::new(),
             policy_version: 0,
+            is_overtaken: false,
         }
     }
 
-    pub(super) fn waiting(card: &Card, draft: &Draft) -> Reply {
-        let notes =
-            crate::reason::distinct(draft.current().iter().flat_map(|call| call.rule_notes.iter().cloned()));
+    pub(super) fn waiting(card: &Card) -> Reply {
+        let notes = card.remarks.clone();
         Reply { card: Some(card.id), notes, ..Reply::new(Verdict::Ask, card.reasons.clone()) }
     }
 
@@ -58,6 +60,9 @@ impl Reply {
     }
 
     pub fn message(&self) -> String {
+        if let Some(card) = self.card.filter(|_| self.is_overtaken) {
+            return format!("Its card {card} has just changed. Check this same call again for the answer.");
+        }
         let has = |reason| self.reasons.contains(&reason);
         let mut text = String::with_capacity(192);
         text += match self.verdict {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::tally::task_key;
 use super::{Caller, Tenant};
 use crate::call::{Attempt, Context, Outcome, invalid, masked};
-use crate::card::{Card, CardId, State};
+use crate::card::{self, Card, CardId, State};
 use crate::event::{Detail, Event, Kind};
 use crate::limits::{TEXT_BYTES_MAX, within};
 use crate::turn::Turn;
@@ -21,7 +21,7 @@ impl Tenant {
     ) -> Result<()> {
         let agent = caller.as_agent()?;
         within(result.len(), TEXT_BYTES_MAX, "bytes in a result")?;
-        let ticket = self.ticket(&caller.actor, attempt)?;
+        let ticket = self.ticket(&caller.actor, attempt, None)?;
         let unknown = || {
             Rejection::NotFound
                 .because("no call was allowed with this id and attempt, or it is no longer remembered")
@@ -37,14 +37,16 @@ impl Tenant {
             }
             None => {}
         }
-        let card = allowed.card.map(|id| self.card(id)).transpose()?;
+        let card = allowed.card.map(|id| self.bare_card(id)).transpose()?;
+        let shows_result = card.as_ref().filter(|card| card.kind == card::Kind::Call && !result.is_empty());
+        let draft = shows_result.map(|card| self.bare_draft(card.id)).transpose()?;
         if outcome == Outcome::Failed {
             let mut task = self.task(allowed.task, allowed.task_name.is_some())?;
             allowed
                 .charge
                 .tallied()
                 .for_each(|(measure, total)| task.tally.give_back(&measure, total, allowed.seq));
-            self.save_task(allowed.task, &task, false);
+            self.write_task(allowed.task, &task);
             for (budget, measure, total) in allowed.charge.budgeted() {
                 self.budgets
                     .entry(budget.clone())
@@ -66,15 +68,17 @@ impl Tenant {
         };
         allowed.outcome = Some(outcome);
         match card {
-            Some((card, mut draft)) => {
+            Some(card) => {
                 let mut card = Arc::unwrap_or_clone(card);
-                card.steps.get_mut(allowed.step).into_iter().for_each(|step| step.outcome = Some(outcome));
+                card.marks.report(allowed.step, outcome);
                 if card.state == State::Claimed {
                     card.state = card.state_after_claims();
                 }
-                if let Some(call) = draft.current_mut().get_mut(allowed.step).filter(|_| result.is_some()) {
-                    call.result = result.clone();
+                if let Some(mut draft) = draft {
+                    draft.current_mut().iter_mut().for_each(|call| call.result = result.clone());
                     self.save_draft(card.id, &draft);
+                } else if let Some(result) = &result {
+                    self.save_step_result(&mut card, allowed.step, result);
                 }
                 self.change(card, event, detail);
             }

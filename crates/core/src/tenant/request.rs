@@ -30,14 +30,13 @@ impl Tenant {
         attempt: &Attempt,
         turn: &Turn,
     ) -> Result<(Ticket, Task)> {
-        let ticket = self.ticket(&caller.actor, attempt)?;
-        self.records.need(ticket.key().into_iter().chain([task_key(turn.task)]))?;
+        let ticket = self.ticket(&caller.actor, attempt, Some(task_key(turn.task)))?;
         Ok((ticket, self.task(turn.task, turn.context.task.is_some())?))
     }
 
     /// Records a reply that changes no card.
     pub(super) fn conclude(&mut self, request: &Request, reply: Reply, event: Event) -> Reply {
-        self.save_task(request.turn.task, &request.task, false);
+        self.save_task(request.turn.task, &request.task);
         let (event, context) = self.event(request, &reply, event);
         self.log(event, Detail { context, ..request.detail() });
         self.stamp(request, reply)
@@ -84,7 +83,7 @@ impl<'a> Request<'a> {
 pub(super) fn detail<'a>(case: &'a Case) -> Detail<'a> {
     Detail {
         args: Some(case.masked_args()),
-        facts: Some(&case.call.given).filter(|given| **given != Given::default()),
+        facts: Some(case.masked_given()).filter(|given| **given != Given::default()),
         to: case.facts.recipients().collect(),
         amount: case.facts.money(),
         ..Detail::default()

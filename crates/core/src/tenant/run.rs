@@ -85,14 +85,22 @@ pub struct Slot {
 }
 
 impl Tenant {
-    pub(super) fn ticket(&mut self, actor: &Actor, attempt: &Attempt) -> Result<Ticket> {
+    /// Asks first for the id's record, together with `other`, so that little is done twice.
+    pub(super) fn ticket(
+        &mut self,
+        actor: &Actor,
+        attempt: &Attempt,
+        other: Option<RecordKey>,
+    ) -> Result<Ticket> {
         attempt.validate()?;
         let is_new = attempt.id.is_empty();
+        let known = (!is_new).then(|| self.id_digest(actor, &attempt.id));
+        self.records.need(known.map(|digest| RecordKey::new(Shelf::Run, digest)).into_iter().chain(other))?;
         let id = match is_new {
             true => format_smolstr!("{:016x}{:07x}", self.random.next_u64(), self.random.next_u32() >> 4),
             false => attempt.id.clone(),
         };
-        let digest = self.id_digest(actor, &id);
+        let digest = known.unwrap_or_else(|| self.id_digest(actor, &id));
         let attempt_digest = self.hash_key.hash("try").digest(digest).text(&attempt.attempt).finish();
         Ok(Ticket { id, attempt: attempt.attempt.clone(), attempt_digest, digest, is_new })
     }

@@ -11,6 +11,7 @@ use crate::panel::Panel;
 use crate::path::Match;
 use crate::reason::distinct;
 use crate::time::Time;
+use crate::view::View;
 use crate::{Name, Result};
 
 /// How many drafts are asked for at once.
@@ -57,7 +58,7 @@ impl Tenant {
     /// Brings an open card up to date with the policy: the budgets that it holds, and whether its votes suffice.
     fn review(&mut self, id: CardId) -> Result<()> {
         let Some(mut card) = self.open.get(id).map(|card| Card::clone(card)) else { return Ok(()) };
-        let draft = self.draft(id).or_else(|error| {
+        let draft = self.bare_draft(id).or_else(|error| {
             self.need_cards(self.to_review.iter().copied().take(DRAFTS_AT_ONCE)).and(Err(error))
         })?;
         let budgets: Vec<Vec<Name>> = draft
@@ -76,8 +77,10 @@ impl Tenant {
             })
             .collect();
         let mut changed = false;
-        for (step, budgets) in
-            card.steps.iter_mut().zip(budgets).filter(|(step, _)| step.charge.money.is_some())
+        for (step, budgets) in Arc::make_mut(&mut card.steps)
+            .iter_mut()
+            .zip(budgets)
+            .filter(|(step, _)| step.charge.money.is_some())
         {
             changed |= std::mem::replace(&mut step.charge.budgets, budgets) != step.charge.budgets;
         }
@@ -90,10 +93,12 @@ impl Tenant {
 
     /// Approves a stored card if it is pending and its votes suffice.
     pub(super) fn settle(&mut self, card: Card, draft: &Draft) -> Arc<Card> {
-        if card.state == State::Pending
-            && Panel::of(&self.policy, &card, draft, self.now).is_met_by(&card.voters())
-        {
-            return self.pass(card, draft, Event::default(), Detail::default());
+        let policy = self.policy.clone();
+        if card.state == State::Pending {
+            let view = View::new(&policy, &card, draft, self.now);
+            if view.panel.is_met_by(&card.voters()) {
+                return self.pass(card.clone(), &view, Event::default(), Detail::default());
+            }
         }
         Arc::new(card)
     }
@@ -102,10 +107,11 @@ impl Tenant {
     pub(super) fn pass(
         &mut self,
         mut card: Card,
-        draft: &Draft,
+        view: &View,
         mut event: Event,
         detail: Detail,
     ) -> Arc<Card> {
+        let draft = view.draft;
         let prepared = draft.change.as_ref().map(|change| self.prepare(&card, change));
         // The policy may have changed so that this change needs more than it did.
         if let Some(Ok(prepared)) = &prepared {
@@ -117,7 +123,7 @@ impl Tenant {
                 return self.change(card, Event { kind: Kind::CardVoted, ..event }, detail);
             }
         }
-        self.cite_votes(&mut event, &card, draft);
+        cite_votes(&mut event, &card, &view.panel);
         card.begin(State::Approved, self.now);
         let card = self.change(card, Event { kind: Kind::CardApproved, ..event }, detail);
         match prepared {
@@ -130,22 +136,20 @@ impl Tenant {
         }
     }
 
-    /// Says in `event` whose votes the card has, and through which delegations.
-    pub(super) fn cite_votes(&self, event: &mut Event, card: &Card, draft: &Draft) {
-        let panel = Panel::of(&self.policy, card, draft, self.now);
-        event.votes = card.votes.iter().map(|vote| vote.person.clone()).collect();
-        event.delegations =
-            distinct(event.votes.iter().flat_map(|voter| panel.delegations_used_by(voter)).cloned());
-    }
-
     /// An approved card ends `first_use` for its agent and its connectors.
     fn note_use(&mut self, card: &Card, draft: &Draft) {
-        let connectors = draft.current().iter().map(|call| connector(&call.facts.action).into());
+        let connectors = || draft.current().iter().map(|call| Name::from(connector(&call.facts.action)));
         let used = self.head.used.entry(card.agent.clone().unwrap_or_default()).or_default();
-        let before = used.len();
-        *used = distinct(used.drain(..).chain(connectors));
-        if used.len() > before {
+        if connectors().any(|connector| used.binary_search(&connector).is_err()) {
+            *used = distinct(used.drain(..).chain(connectors()));
             self.save_head();
         }
     }
+}
+
+/// Says in `event` whose votes the card has, and through which delegations.
+pub(super) fn cite_votes(event: &mut Event, card: &Card, panel: &Panel) {
+    event.votes = card.votes.iter().map(|vote| vote.person.clone()).collect();
+    event.delegations =
+        distinct(event.votes.iter().flat_map(|voter| panel.delegations_used_by(voter)).cloned());
 }

@@ -18,11 +18,18 @@ impl Tenant {
         Ok(Task::resume(self.records.get(task_key(digest))?, named, self.now))
     }
 
-    /// A task with nothing to remember is stored only over an earlier record, which `emptied` says there is.
-    pub(super) fn save_task(&mut self, digest: Digest, task: &Task, emptied: bool) {
+    /// Stores a task that a call has used, if that changed it.
+    pub(super) fn save_task(&mut self, digest: Digest, task: &Task) {
+        if task.is_changed {
+            self.write_task(digest, task);
+        }
+    }
+
+    /// A task with nothing to remember has no record.
+    pub(super) fn write_task(&mut self, digest: Digest, task: &Task) {
         if !task.is_empty() {
             self.records.put(task_key(digest), task, Some(task.ends_at()));
-        } else if emptied {
+        } else if task.is_stored {
             self.records.delete(task_key(digest));
         }
     }
@@ -39,7 +46,7 @@ impl Tenant {
         let (seq, now, turn) = (self.seq + 1, self.now, request.turn);
         request.task.ran(&charge, case.declared.is_some_and(|action| action.taints), seq);
         if reply.card.is_some() {
-            self.save_task(turn.task, &request.task, true);
+            self.save_task(turn.task, &request.task);
         }
         for (budget, measure, total) in charge.budgeted() {
             let ledger = self.budgets.entry(budget.clone()).or_default();

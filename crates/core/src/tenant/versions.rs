@@ -92,10 +92,15 @@ impl Tenant {
         self.records.put(RecordKey::numbered(Shelf::LastFile, 0), &file.to_string(), None);
     }
 
+    /// Whether the placeholder's keys would pass to the first owner of `policy`.
+    pub(super) fn hands_over(&self, policy: &Policy, is_whole_file: bool) -> bool {
+        self.head.placeholder && is_whole_file && !policy.people.contains_key(PLACEHOLDER)
+    }
+
     /// Puts a change in force. One that changes nothing makes no version.
     pub(super) fn install(&mut self, prepared: Prepared, author: Author, event: Event) {
         let Prepared { policy, differences, file, .. } = prepared;
-        let hands_over = self.head.placeholder && file.is_some();
+        let hands_over = self.hands_over(&policy, file.is_some());
         if let Some(file) = &file {
             self.save_file(file);
             self.head.placeholder = false;
@@ -108,9 +113,7 @@ impl Tenant {
         let before = std::mem::replace(&mut self.policy, Arc::new(policy));
         self.head.used.retain(|agent, _| self.policy.agents.contains_key(agent));
         self.save_version(&differences, author, event);
-        if let Some(heir) =
-            self.first_owner().filter(|_| hands_over && !self.policy.people.contains_key(PLACEHOLDER))
-        {
+        if let Some(heir) = self.first_owner().filter(|_| hands_over) {
             self.hand_over_keys(&Holder::Person(PLACEHOLDER.into()), &Holder::Person(heir.clone()));
         }
         self.follow(&before, &differences);
@@ -158,6 +161,9 @@ impl Tenant {
             self.end_grants(CAUSE, |grant| {
                 person_left(&grant.giver) || person_left(&grant.requester) || agent_left(&grant.agent)
             });
+        }
+        if touches(&["people"]) {
+            self.end_sessions_of_the_disabled();
         }
         if touches(&["routines"]) {
             self.end_grants("its routine was changed or removed", |grant| {

@@ -170,5 +170,6 @@ fn explanation(explanation: &Explanation) -> proto::Explanation {
         routes: explanation.routes.iter().map(route).collect(),
         approvers: texts(&explanation.approvers),
         depends_on: texts(&explanation.depends_on),
+        remarks: explanation.remarks.clone(),
     }
 }
