@@ -10,11 +10,13 @@ use std::time::Duration;
 
 use foldhash::fast::RandomState;
 use sayso_core::tenant::KeyHash;
+use sayso_store::{Store, TenantId};
+use tokio::sync::oneshot;
 use tokio::time::{Instant, sleep, sleep_until};
 use tonic::{Code, Status};
 
 use crate::node::lock;
-use crate::status::{Result, status};
+use crate::status::{Result, of_store, status, unavailable};
 use crate::telemetry::metrics::metrics;
 
 /// Addresses share this many allowances.
@@ -31,6 +33,9 @@ pub struct BadKeys {
     /// When each allowance is whole again.
     whole_at: Mutex<Vec<Instant>>,
     next_lookup: Mutex<Instant>,
+    /// Ids that wait for a query, which the holder of `asking` makes.
+    wanted: Mutex<Vec<(TenantId, oneshot::Sender<Result<bool>>)>>,
+    asking: tokio::sync::Mutex<()>,
     /// The hash of the operator's key, and when the store was asked for it.
     operator: tokio::sync::Mutex<Option<(Option<KeyHash>, Instant)>>,
 }
@@ -42,6 +47,8 @@ impl Default for BadKeys {
             hasher: RandomState::default(),
             whole_at: Mutex::new(vec![now; ALLOWANCES]),
             next_lookup: Mutex::new(now),
+            wanted: Mutex::default(),
+            asking: tokio::sync::Mutex::default(),
             operator: tokio::sync::Mutex::default(),
         }
     }
@@ -94,15 +101,35 @@ impl BadKeys {
         Ok(is_operator)
     }
 
-    /// Waits until a key may be looked up. Those that waited together share the store's query.
-    pub async fn turn_to_look_up(&self) {
+    /// Anybody can make up an id, so all that are waiting are tried in one query before any is loaded.
+    pub async fn has_tenant(&self, store: &Store, id: TenantId) -> Result<bool> {
+        let (tell, mut told) = oneshot::channel();
+        lock(&self.wanted).push((id, tell));
+        let _asking = self.asking.lock().await;
+        if told.is_empty() {
+            self.turn_to_look_up().await;
+            let wanted = std::mem::take(&mut *lock(&self.wanted));
+            let ids: Vec<_> = wanted.iter().map(|(id, _)| *id).collect();
+            let known = store.known_tenants(ids).await.map_err(of_store);
+            for (id, tell) in wanted {
+                let is_known = known.as_ref().map(|known| known.contains(&id)).map_err(Status::clone);
+                if matches!(is_known, Ok(false)) {
+                    self.missed();
+                }
+                _ = tell.send(is_known);
+            }
+        }
+        told.try_recv().unwrap_or_else(|_| Err(unavailable("the tenant's lookup was interrupted")))
+    }
+
+    async fn turn_to_look_up(&self) {
         let next = *lock(&self.next_lookup);
         if next > Instant::now() {
             sleep_until(next).await;
         }
     }
 
-    pub fn missed(&self) {
+    fn missed(&self) {
         let (mut next, now) = (lock(&self.next_lookup), Instant::now());
         if *next <= now {
             *next = now + GATHER;

@@ -11,6 +11,7 @@ use crate::log::{Log, node_change};
 use crate::node::{Node, now};
 use crate::secrets::Realm;
 use crate::status::{Result, internal, of_core, of_store, rejected};
+use crate::telemetry::metrics::metrics;
 
 /// Sealed with the master key: the tenant's hashing key, its signing seed, and its name.
 const SECRETS: Key = resident(0x70);
@@ -43,13 +44,8 @@ pub struct FirstKeys {
     pub platform_key: Option<String>,
 }
 
-/// Creates a tenant, from any node. `None` if the name is taken.
-pub async fn create(
-    node: &Node,
-    name: &str,
-    policy: Option<&str>,
-    platform: bool,
-) -> Result<Option<FirstKeys>> {
+/// Refuses what no tenant can be called.
+pub fn check_name(name: &str) -> Result<()> {
     let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
     if !(1..=63).contains(&name.len()) || !name.chars().all(is_plain) {
         return Err(rejected(
@@ -57,6 +53,17 @@ pub async fn create(
             "a tenant's name is 1 to 63 letters, digits, `-`, `_` or `.`",
         ));
     }
+    Ok(())
+}
+
+/// Creates a tenant, from any node. `None` if the name is taken.
+pub async fn create(
+    node: &Node,
+    name: &str,
+    policy: Option<&str>,
+    platform: bool,
+) -> Result<Option<FirstKeys>> {
+    check_name(name)?;
     let id = TenantId(rand::random::<u64>() >> 1);
     let (hash_key, signing_seed): ([u8; 32], [u8; 32]) = rand::random();
     let setup = Setup { hash_key, seed: rand::random(), limits: node.limits };
@@ -83,6 +90,9 @@ pub async fn create(
 
 /// `None` if there is no such tenant.
 pub async fn load(node: &Node, lease: &Lease, id: TenantId) -> Result<Option<(Loaded, Identity)>> {
+    if !node.bad_keys.has_tenant(&node.store, id).await? {
+        return Ok(None);
+    }
     let Some(stored) = lease.load(id).await.map_err(of_store)? else { return Ok(None) };
     let record = |wanted: Key| stored.resident.iter().find(|(key, _)| *key == wanted).map(|(_, value)| value);
     let secrets = record(SECRETS).and_then(|sealed| node.master_key.unseal(id, sealed)).unwrap_or_default();
@@ -109,6 +119,7 @@ pub async fn load(node: &Node, lease: &Lease, id: TenantId) -> Result<Option<(Lo
         retention_at: Time(retention_at),
         retention_moved: false,
     };
+    metrics().set_open_cards(id, loaded.tenant.open_count());
     Ok(Some((loaded, Identity { name, signer })))
 }
 

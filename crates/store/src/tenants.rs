@@ -49,6 +49,14 @@ impl Store {
         self.node().database.reader.first(select, values![name]).await?.as_ref().map(tenant_row).transpose()
     }
 
+    /// Those of `ids` that have a row, in one query.
+    pub async fn known_tenants(&self, ids: impl IntoIterator<Item = TenantId>) -> Result<HashSet<TenantId>> {
+        let select = "WITH v(id) AS ({rows}) SELECT t.id FROM v CROSS JOIN tenants t WHERE t.id {=v.id}";
+        let ids = ids.into_iter().map(|id| values![id]).collect();
+        let rows = self.node().database.reader.bulk(select, ids).await?;
+        rows.iter().map(|row| Ok(TenantId(row.number(0)?))).collect()
+    }
+
     /// The tenants whose names sort after `after_name`, by their bytes. `""` starts at the first.
     pub async fn tenants(&self, after_name: &str, limit: usize) -> Result<Vec<TenantRow>> {
         // PostgreSQL's text cannot hold a NUL, and no name sorts between the two.

@@ -66,10 +66,12 @@ pub async fn new_postgres() -> String {
     format!("{}/{name}", url.rsplit_once('/').unwrap().0)
 }
 
-/// A command that has none of the `SAYSO_…` variables of whoever runs the tests.
+/// A command that has none of the `SAYSO_…` and `OTEL_…` variables of whoever runs the tests.
 pub fn command(program: &str) -> Command {
     let mut command = Command::new(program);
-    for (name, _) in std::env::vars_os().filter(|(name, _)| name.to_string_lossy().starts_with("SAYSO_")) {
+    for (name, _) in std::env::vars_os().filter(|(name, _)| {
+        ["SAYSO_", "OTEL_"].iter().any(|prefix| name.to_string_lossy().starts_with(prefix))
+    }) {
         command.env_remove(name);
     }
     command.stdin(Stdio::null());

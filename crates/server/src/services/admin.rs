@@ -16,7 +16,8 @@ use crate::render::{self, text};
 use crate::secrets::Realm;
 use crate::session::Opened;
 use crate::status::{of_store, rejected};
-use crate::tenants;
+use crate::telemetry::metrics::metrics;
+use crate::{recovery, tenants};
 
 #[tonic::async_trait]
 impl AdminService for Services {
@@ -34,7 +35,8 @@ impl AdminService for Services {
         )
         .await?;
         let mut response = proto::CreateTenantResponse {
-            tenant: self.0.store.tenant(name).await.map_err(of_store)?.map(tenant),
+            // The keys are shown only now, so a failed lookup must not lose them.
+            tenant: self.0.store.tenant(name).await.ok().flatten().map(tenant),
             ..Default::default()
         };
         if let Some(keys) = keys {
@@ -50,6 +52,9 @@ impl AdminService for Services {
     ) -> Replied<proto::ListTenantsResponse> {
         self.0.require_operator(request.metadata(), Rpc::ListTenants).await?;
         let (after, size) = (&request.get_ref().page_token, parse::page_size(request.get_ref().page_size));
+        if !after.is_empty() && tenants::check_name(after).is_err() {
+            return Err(rejected(Rejection::Invalid, "page_token: give the one that the last page had"));
+        }
         let mut tenants: Vec<_> =
             self.0.store.tenants(after, size + 1).await.map_err(of_store)?.into_iter().map(tenant).collect();
         let next_page_token = next_page(&mut tenants, size, |last| last.name.clone());
@@ -61,15 +66,24 @@ impl AdminService for Services {
         request: Request<proto::DeleteTenantRequest>,
     ) -> Replied<proto::DeleteTenantResponse> {
         self.0.require_operator(request.metadata(), Rpc::DeleteTenant).await?;
+        tenants::check_name(&request.get_ref().name)?;
         let row = self.0.store.tenant(&request.get_ref().name).await.map_err(of_store)?;
         let id = row.ok_or_else(|| rejected(Rejection::NotFound, "there is no tenant with that name"))?.id;
         let node = self.0.clone();
         // It goes on if the caller leaves, so that no writer outlives its tenant.
         let deleting = tokio::spawn(async move {
-            let lease = node.writer(id)?.lease.clone();
+            let writer = node.writer(id)?;
+            // Nothing may be allowed or written while the rows go. A tenant that cannot load does neither.
+            let lock_out = |tenant: &mut sayso_core::Tenant| {
+                tenant.revoke_keys_of("its tenant is being deleted", |_| true);
+                Ok(())
+            };
+            _ = writer.run(0, lock_out).await;
+            let lease = &writer.lease;
             let deleted = lease.delete_tenant(id).await;
             node.stop_writer(id);
             deleted.map_err(of_store)?;
+            metrics().set_open_cards(id, 0);
             lease.scrub().await.map_err(of_store)
         });
         deleting
@@ -148,13 +162,24 @@ impl AdminService for Services {
         });
         revoking.await.map(|()| Response::new(proto::RevokeKeyResponse {}))
     }
+
+    async fn recover_key(
+        &self,
+        request: Request<proto::RecoverKeyRequest>,
+    ) -> Replied<proto::RecoverKeyResponse> {
+        if !recovery::has_pass(&self.0, request.metadata().as_ref(), request.get_ref()) {
+            let message = "this needs the server's master key, and a clock within two minutes of its own";
+            return Err(rejected(Rejection::Unauthenticated, message));
+        }
+        recovery::recover(&self.0, request.get_ref()).await.map(Response::new)
+    }
 }
 
 fn tenant(row: TenantRow) -> proto::Tenant {
     proto::Tenant { name: row.name, create_time: Some(render::time(Time(row.created_at))) }
 }
 
-fn key(key: &Key) -> proto::Key {
+pub fn key(key: &Key) -> proto::Key {
     proto::Key {
         id: key.id.to_string(),
         agent: if let Holder::Agent(name) = &key.holder { name.to_string() } else { String::new() },

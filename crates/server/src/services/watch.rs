@@ -19,15 +19,16 @@ use sayso_proto::{self as proto, WatchResponse};
 use tokio::sync::broadcast::Receiver;
 use tokio::sync::broadcast::error::RecvError;
 use tokio::time::{Instant, MissedTickBehavior, interval_at};
-use tonic::Code;
 
 use super::cards::skim;
+use super::position::Positions;
 use super::{Outlet, Streamed, streamed};
 use crate::feed::News;
 use crate::log::PICK_MAX;
 use crate::render::{self, PAGE_BYTES};
 use crate::session::Session;
-use crate::status::{Result, status};
+use crate::status::Result;
+use crate::telemetry::metrics::metrics;
 
 const HEARTBEAT: Duration = Duration::from_secs(5);
 /// How many versions of the policy are read to tell whether a reader now sees other cards.
@@ -39,6 +40,8 @@ struct Mark {
     seq: u64,
     policy_version: u64,
     at: Time,
+    /// When the reader's key ends by itself.
+    key_end: Time,
 }
 
 /// The tenant now, and its open cards if the reader needs a snapshot.
@@ -50,34 +53,37 @@ struct Look {
 
 pub async fn start(session: Session, after: u64) -> Result<Streamed<WatchResponse>> {
     let feed = session.writer.feed.subscribe();
-    let last_seq = session.run(0, |tenant, _| Ok(tenant.seq())).await?;
-    if after > last_seq {
-        return Err(status(
-            Code::OutOfRange,
-            "out_of_range",
-            "the log does not have that position; watch again from a snapshot",
-        ));
-    }
+    let positions = session.run(0, |tenant, _| Ok(Positions::of(tenant))).await?;
+    let after = positions.seq(after)?;
     let resumed = session.writer.log().pick(&[after][..usize::from(after > 0)]).await?;
-    let since =
-        resumed.first().map(|(_, event)| Mark { seq: event.seq, policy_version: event.policy, at: event.at });
+    let since = resumed.first().map(|(_, event)| Mark {
+        seq: event.seq,
+        policy_version: event.policy,
+        at: event.at,
+        key_end: Time::MAX,
+    });
     let look = look(&session, since).await?;
-    Ok(streamed(session.clone(), async move |outlet| {
+    let items = streamed(session.clone(), async move |outlet| {
         let seq = since.unwrap_or(look.mark).seq;
         let mut watcher = Watcher { session, outlet, seq, mark: look.mark, reader: look.reader.clone() };
         watcher.catch_up(look).await?;
         watcher.follow(feed).await
-    }))
+    });
+    Ok(positions.applied(items, |item| [&mut item.seq]))
 }
 
 async fn look(session: &Session, since: Option<Mark>) -> Result<Look> {
+    let key = session.key();
     let looking = session.go_on(0, move |tenant, caller| {
         let needs_snapshot = since.map_or(Ok(true), |since| sees_other_cards(tenant, caller, since))?;
         let open = needs_snapshot.then(|| {
             let may_see = skim(tenant, caller, |view, reader| view.is_visible_to(reader));
             tenant.open_cards(CardId::default()).filter(|card| may_see(card)).cloned().collect()
         });
-        let mark = Mark { seq: tenant.seq(), policy_version: tenant.policy_version(), at: tenant.now() };
+        let keys = std::iter::successors(tenant.key(key), |key| tenant.key(key.maker?));
+        let key_end = keys.filter_map(|key| key.expires_at).min().unwrap_or(Time::MAX);
+        let mark =
+            Mark { seq: tenant.seq(), policy_version: tenant.policy_version(), at: tenant.now(), key_end };
         Ok(Look { mark, reader: caller.person().cloned().unwrap_or_default(), open })
     });
     looking.await
@@ -120,7 +126,7 @@ impl Watcher {
                 _ = ticks.tick() => None,
             };
             match &news {
-                Some(Ok(news)) if !news.access_changed => self.tell(news).await?,
+                Some(Ok(news)) if !news.needs_look && news.now < self.mark.key_end => self.tell(news).await?,
                 Some(Err(RecvError::Closed)) => return Err(self.session.writer.failure()),
                 Some(_) => self.catch_up(look(&self.session, Some(self.mark)).await?).await?,
                 None => {
@@ -152,6 +158,7 @@ impl Watcher {
             }
             self.seq = change.seq;
         }
+        metrics().streamed(news.now);
         Ok(())
     }
 

@@ -10,7 +10,7 @@ use opentelemetry::{Context, KeyValue};
 use opentelemetry_otlp::SpanExporter;
 use opentelemetry_sdk::Resource;
 use opentelemetry_sdk::propagation::TraceContextPropagator;
-use opentelemetry_sdk::trace::{Sampler, SdkTracer, SdkTracerProvider};
+use opentelemetry_sdk::trace::{SdkTracer, SdkTracerProvider};
 use sayso_core::Tenant;
 use sayso_core::event::Kind;
 use strum::IntoEnumIterator;
@@ -28,21 +28,24 @@ const TRACEPARENT: &str = "traceparent";
 
 type Served<B> = std::result::Result<Response<B>, std::convert::Infallible>;
 
-static TRACING: OnceLock<(SdkTracerProvider, SdkTracer)> = OnceLock::new();
+static TRACING: OnceLock<Tracing> = OnceLock::new();
+
+struct Tracing {
+    provider: SdkTracerProvider,
+    tracer: SdkTracer,
+    /// The share of requests with no `traceparent` that the SDK's sampler sees. By default it takes
+    /// them all and follows a caller's decision, so the rest cost only a random number.
+    roots: f64,
+}
 
 pub(super) fn export(exporter: SpanExporter, resource: Resource) {
-    let mut provider = SdkTracerProvider::builder().with_resource(resource).with_batch_exporter(exporter);
-    if super::variable("OTEL_TRACES_SAMPLER").is_none() {
-        let roots = Sampler::TraceIdRatioBased(ROOTS_SAMPLED);
-        provider = provider.with_sampler(Sampler::ParentBased(Box::new(roots)));
-    }
-    let provider = provider.build();
-    let tracer = provider.tracer("sayso");
-    _ = TRACING.set((provider, tracer));
+    let provider = SdkTracerProvider::builder().with_resource(resource).with_batch_exporter(exporter).build();
+    let roots = super::variable("OTEL_TRACES_SAMPLER").map_or(ROOTS_SAMPLED, |_| 1.0);
+    _ = TRACING.set(Tracing { tracer: provider.tracer("sayso"), provider, roots });
 }
 
 pub(super) fn flush() {
-    _ = TRACING.get().map(|(provider, _)| provider.shutdown());
+    _ = TRACING.get().map(|tracing| tracing.provider.shutdown());
 }
 
 /// A request's span, which is being recorded.
@@ -51,14 +54,14 @@ pub struct Trace(Context);
 impl Trace {
     /// Starts the span of an RPC that is sampled, and makes it the parent on a node that the request goes on to.
     pub fn start<B>(request: &mut Request<B>) -> Option<Trace> {
-        let (_, tracer) = TRACING.get()?;
+        let Tracing { tracer, roots, .. } = TRACING.get()?;
+        if !request.headers().contains_key(TRACEPARENT) && !rand::random_bool(*roots) {
+            return None;
+        }
         let (service, method) = request.uri().path().strip_prefix("/sayso.v1.")?.split_once('/')?;
         let method: &str = Rpc::iter().map(<&str>::from).find(|name| *name == method)?;
         let service = SERVICES.into_iter().find(|name| *name == service)?;
-        let parent = match request.headers().contains_key(TRACEPARENT) {
-            true => extract(request.headers()),
-            false => Context::new(),
-        };
+        let parent = extract(request.headers());
         let mut span =
             tracer.build_with_context(SpanBuilder::from_name(method).with_kind(SpanKind::Server), &parent);
         if !span.is_recording() {
