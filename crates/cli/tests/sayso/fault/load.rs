@@ -11,7 +11,7 @@ use rand::RngExt;
 use rand::rngs::StdRng;
 use sayso_client::proto::watch_response::Item;
 use sayso_client::proto::*;
-use sayso_client::{Client, Result};
+use sayso_client::{Client, Code, Result};
 use serde_json::json;
 
 use super::checker::{Allow, Case, Record, VOTERS};
@@ -194,7 +194,11 @@ impl Company {
         self.told(format!("key_created {key}"));
         self.use_everywhere(&created.secret).await.into_iter().for_each(|used| _ = self.heard(used));
         let revocation = RevokeKeyRequest { key: key.clone(), ..Default::default() };
-        if self.heard(self.roaming.revoke_key(revocation).await).is_some() {
+        let revoked = self.roaming.revoke_key(revocation).await;
+        // A retry finds no key if the first try landed. The log must then have that try.
+        if revoked.as_ref().is_err_and(|error| error.code() == Code::NotFound)
+            || self.heard(revoked).is_some()
+        {
             self.told(format!("key_revoked {key}"));
             self.record.borrow_mut().revoked.push(created.secret.clone());
             self.try_revoked(&created.secret).await;
