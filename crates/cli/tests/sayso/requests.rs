@@ -253,7 +253,7 @@ async fn odd_names_and_tokens_are_refused_as_such() {
 #[tokio::test]
 async fn a_wrong_or_missing_key_is_told_the_next_step() {
     let (_server, acme) = acme().await;
-    let check = acme.run("olivia", &["ask", "crm.get"]).await;
+    let check = acme.run("olivia", &["call", "crm.get"]).await;
     check.exits(1).says(&["an agent's key", "sayso key create --agent NAME", "SAYSO_TOKEN"]);
     acme.run("olivia", &["login", "--key", " "]).await.exits(1).says(&["no key was given"]);
 }
