@@ -17,51 +17,49 @@ use crate::harness::*;
 /// An event's kind, and its card or else its id.
 type Acknowledged = (String, String);
 
-/// Makes calls and answers cards until the server is gone, noting all that it acknowledged.
-async fn work(
-    inbox: Client,
-    adam: Client,
-    name: String,
-    heard: &RefCell<Vec<Acknowledged>>,
-) -> sayso_client::Result<()> {
+/// Has one call allowed and one card answered, noting all that the server acknowledged.
+async fn round(inbox: &Client, adam: &Client, number: usize, heard: &RefCell<Vec<Acknowledged>>) {
     let hear = |kind: &str, what: &str| heard.borrow_mut().push((kind.into(), what.into()));
-    for round in 0..100_000 {
-        let id = format!("{name}-{round}");
-        let request =
-            |action| CheckRequest { id: id.clone(), task: id.clone(), ..call(action, json!({"id": id})) };
-        assert_eq!(inbox.check(request("tasks.move")).await?.verdict(), Verdict::Allow);
-        hear("call_checked", &id);
-        let card = inbox.check(request("blog.post")).await?.card;
-        hear("card_opened", &card);
-        if round % 3 == 0 {
-            adam.answer(answer(&card, Decision::Deny)).await?;
-            hear("card_denied", &card);
-        } else {
-            adam.answer(answer(&card, Decision::Approve)).await?;
-            hear("card_approved", &card);
-            assert_eq!(verdict(&inbox.check(request("blog.post")).await?), "allow approved");
-            hear("card_claimed", &card);
-        }
+    let id = number.to_string();
+    let check = async |action| {
+        let request = CheckRequest { id: id.clone(), task: id.clone(), ..call(action, json!({})) };
+        inbox.check(request).await.unwrap()
+    };
+    assert_eq!(check("tasks.move").await.verdict(), Verdict::Allow);
+    hear("call_checked", &id);
+    let card = check("blog.post").await.card;
+    hear("card_opened", &card);
+    if number.is_multiple_of(3) {
+        // If the reply was lost, the repeat finds the card denied.
+        let denied = adam.answer(answer(&card, Decision::Deny)).await;
+        assert!(denied.err().is_none_or(|error| error.to_string().contains("denied by adam")));
+        hear("card_denied", &card);
+    } else {
+        adam.answer(answer(&card, Decision::Approve)).await.unwrap();
+        hear("card_approved", &card);
+        assert_eq!(verdict(&check("blog.post").await), "allow approved");
+        hear("card_claimed", &card);
     }
-    Ok(())
 }
 
 async fn every_acknowledged_answer_survives_sigkill(server: Server) {
     let (mut server, acme) = server.with_acme().await;
-    let heard = RefCell::new(Vec::new());
-    for crash in 1..=4 {
-        let [inbox, adam] = ["inbox", "adam"].map(|who| acme.client(who).with_patience(Duration::ZERO));
-        let workers =
-            (0..16).map(|worker| work(inbox.clone(), adam.clone(), format!("{crash}-{worker}"), &heard));
-        let enough = heard.borrow().len() + 100 * crash;
-        let killing = async {
+    let (inbox, adam) = (acme.client("inbox"), acme.client("adam"));
+    let (heard, rounds, is_over) = (RefCell::new(Vec::new()), Cell::new(0), Cell::new(false));
+    let work = async |_| {
+        while !is_over.get() {
+            round(&inbox, &adam, rounds.replace(rounds.get() + 1), &heard).await;
+        }
+    };
+    let killing = async {
+        for crash in 1..=4 {
+            let enough = heard.borrow().len() + 100 * crash;
             eventually("load", async || (heard.borrow().len() > enough).then_some(())).await;
-            server.kill();
-        };
-        let (ended, ()) = tokio::join!(join_all(workers), killing);
-        ended.into_iter().for_each(|ended| assert_eq!(refusal(ended).0, Code::Unavailable));
-        server.start().await;
-    }
+            server.restart().await;
+        }
+        is_over.set(true);
+    };
+    tokio::join!(join_all((0..16).map(work)), killing);
 
     let events = acme.events("").await;
     assert!(events.iter().zip(1..).all(|(event, seq)| event["seq"] == seq), "the log has a gap");

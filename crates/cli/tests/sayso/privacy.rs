@@ -192,7 +192,7 @@ async fn retention_erases_old_words_with_no_traffic_and_spares_open_cards() {
     acme.patch("retention: 1s").await;
     server.restart().await;
     eventually("the old words to go", async || (!is_on_disk(&server, &old)).then_some(())).await;
-    assert!(acme.card(&card).await.erased);
+    eventually("the card to say so", async || acme.card(&card).await.erased.then_some(())).await;
     assert_eq!(acme.events("erased").await[0]["cause"], "retention");
     acme.verified().await;
 

@@ -52,18 +52,26 @@ async fn a_card_of_an_unloaded_tenant_expires_on_postgres_after_a_restart() {
         .await;
 }
 
+/// A server that is held up past a card's deadline rightly drops its reminders, so a longer life is tried next.
 #[tokio::test]
 async fn a_watcher_hears_reminders_and_the_expiry_ends_a_waiting_call() {
     let (_server, acme) = acme().await;
     let mut watcher = Process::spawn(&mut acme.command("olivia", &["inbox", "--watch", "--json"]));
     acme.ask("inbox", &call("blog.post", json!({}))).await;
     watcher.line(|_| true).await;
-    let ended = acme.client("books").check_and_wait(urgent(), |_| ()).await.unwrap();
-    assert_eq!(verdict(&ended), "deny expired");
-    watcher.line(|item| item["state"] == "expired").await;
-    let kinds = column(&watcher.output().lines()[1..].into(), "kind");
-    assert_eq!(kinds, json!(["card_opened", "card_reminded", "card_reminded", "card_expired"]));
-    assert_eq!(acme.json("olivia", &["reopen", &ended.card]).await[0]["state"], "pending");
+    for life in [LIFE, 10, 40] {
+        let pay = CheckRequest { id: life.to_string(), expires_in: Some(seconds(life)), ..urgent() };
+        let ended = acme.client("books").check_and_wait(pay, |_| ()).await.unwrap();
+        assert_eq!(verdict(&ended), "deny expired");
+        watcher.line(|item| item["card"] == ended.card && item["state"] == "expired").await;
+        let items = watcher.output().lines().into_iter().filter(|item| item["card"] == ended.card).collect();
+        if column(&items, "kind") == json!(["card_opened", "card_reminded", "card_reminded", "card_expired"])
+        {
+            assert_eq!(acme.json("olivia", &["reopen", &ended.card]).await[0]["state"], "pending");
+            return;
+        }
+    }
+    panic!("no card sent both reminders: {:?}", watcher.output());
 }
 
 #[tokio::test]

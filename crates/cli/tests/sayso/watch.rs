@@ -150,7 +150,7 @@ async fn a_member_sees_what_they_requested_or_may_answer() {
     let (finns, mayas) = (acme.ask("books", &payment(250)).await, acme.ask("inbox", &post(1)).await);
     let mut live = Watcher::new(&acme, "maya", 0);
     let (start, cards) = live.snapshot().await;
-    assert_eq!(cards, [mayas.clone()]);
+    assert_eq!(cards, [mayas.as_str()]);
     acme.ask("books", &payment(251)).await;
     acme.answer("olivia", &finns, Decision::Deny).await.unwrap();
     acme.answer("olivia", &mayas, Decision::Deny).await.unwrap();
