@@ -37,7 +37,9 @@ impl CommandPattern {
                 return refuse("is blank; write `*` for every command");
             }
             _ => {
-                return refuse("is more than one command; each is judged alone, so give each as its own item");
+                return refuse(
+                    "is more than one command; each is judged alone, so give each as its own item",
+                );
             }
         };
         let mut args: Vec<Arg> = simple.words.iter().map(|word| Arg::new(word, false)).collect();
