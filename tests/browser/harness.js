@@ -118,7 +118,8 @@ export class Company {
 
   async call(agent, action, input, ...flags) {
     const key = await this.key("agent", agent);
-    return this.sayso(["call", action, "--args", "-", "--no-wait", "--origin", "direct", ...flags], {
+    const origin = flags.includes("--origin") ? [] : ["--origin", "direct"];
+    return this.sayso(["call", action, "--args", "-", "--no-wait", ...origin, ...flags], {
       key,
       input,
     });

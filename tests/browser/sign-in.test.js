@@ -123,7 +123,7 @@ test("people join through a provider, and their groups there keep them current",
   await sees(olivia, "The client secret is saved");
   assert.doesNotMatch(JSON.stringify([await acme.policy(), await acme.sayso(["activity"])]), /FAKE-SECRET/);
 
-  const signIn = async (email, groups, { path = "/", email_verified = true } = {}) => {
+  const signIn = async (email, groups, { path = "/", email_verified = true, other } = {}) => {
     const body = JSON.stringify({ email, email_verified, groups });
     assert.ok(
       (
@@ -142,6 +142,12 @@ test("people join through a provider, and their groups there keep them current",
     );
     await page.goto(path);
     await press(page, "Continue with single sign-on");
+    if (other) {
+      await page.waitForURL(`${issuer}/**`);
+      const url = new URL(page.url());
+      url.searchParams.set(other, "of-another-sign-in");
+      await page.goto(url.href);
+    }
     await page.locator("input[name=sub]").first().fill("someone");
     await press(page, "Authorize");
     return page;
@@ -150,6 +156,8 @@ test("people join through a provider, and their groups there keep them current",
 
   await sees(await signIn("nora@acme.example", ["staff"], { email_verified: false }), "no verified email");
   await sees(await signIn("nora@acme.example", ["guests"]), "none of their groups");
+  await sees(await signIn("nora@acme.example", ["staff"], { other: "state" }), "not begun in this browser");
+  await sees(await signIn("nora@acme.example", ["staff"], { other: "nonce" }), /nonce mismatch/i);
   assert.equal(await nora(), undefined);
   await sees(await signIn("nora@acme.example", ["staff", "money"]), "Nothing waits for you");
   assert.deepEqual(await nora(), { role: "member", groups: ["finance"], email: "nora@acme.example" });

@@ -127,6 +127,7 @@ fn contents(card: &Card) -> Markup {
                     (text(&step.title)) " "
                     @if step.claimed { (badge("claimed")) } @else if !step.parts.is_empty() { (badge("ask")) }
                 }
+                p { code { (text(&step.action)) } }
                 (call::whole(step))
             } } } }
         } @else { @for only in &card.calls { (call::whole(only)) } }
@@ -180,6 +181,11 @@ fn votes(card: &Card) -> Markup {
 
 fn context(card: &Card) -> Markup {
     let version = if card.version > 1 { card.version.to_string() } else { String::new() };
+    let tainted = String::from(match (&card.calls[..], card.tainted) {
+        ([], _) => "",
+        (_, true) => "yes",
+        (_, false) => "no",
+    });
     let known = [
         ("Card", &card.id),
         ("Version", &version),
@@ -187,6 +193,7 @@ fn context(card: &Card) -> Markup {
         ("Origin", &card.origin),
         ("Routine", &card.routine),
         ("Task", &card.task),
+        ("Tainted", &tainted),
         ("Batch", &card.batch),
         ("Folder", &card.cwd),
         ("Project", &card.project),

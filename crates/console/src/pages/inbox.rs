@@ -120,6 +120,8 @@ fn summary(card: &Card, details: Markup) -> Markup {
 fn together(visit: &Visit, cards: &[&Card]) -> Markup {
     let (first, choosable) = (cards[0], cards.iter().any(|card| whole(card).is_some()));
     let body = html! {
+        // Enter on a box presses a form's first button. Outside a dialog, this one does nothing.
+        button formmethod="dialog" hidden {}
         header {
             @if choosable { input type="checkbox" data-all hidden aria-label="Choose all of these"; }
             h2 { (text(if first.batch.is_empty() { &first.action } else { &first.batch })) }
@@ -151,11 +153,20 @@ fn together(visit: &Visit, cards: &[&Card]) -> Markup {
 /// The whole call, if it fits in a row and can be approved from there.
 fn whole(card: &Card) -> Option<Markup> {
     let [call] = &card.calls[..] else { return None };
+    // A plan, or an edit beside what the agent sent, is shown only on its own page.
+    if call.action != card.action || !call.original_args_json.is_empty() {
+        return None;
+    }
     let fits = !card.shortened && call.args_json.len() <= INLINE_BYTES_MAX;
     let args = show::json(&call.args_json)
         .filter(|_| fits && !card.routes.iter().any(|route| route.note_required))?;
-    let facts =
-        [("recipients", call.to.join(", ")), ("amount", call.amount.clone()), ("folder", card.cwd.clone())];
+    let facts = [
+        // A batch may mix actions, and a title need not name its own.
+        ("action", if card.batch.is_empty() { String::new() } else { call.action.clone() }),
+        ("recipients", call.to.join(", ")),
+        ("amount", call.amount.clone()),
+        ("folder", card.cwd.clone()),
+    ];
     Some(html! {
         dl.inline {
             @for (name, fact) in facts.iter().filter(|(_, fact)| !fact.is_empty()) {
