@@ -1,0 +1,1 @@
+//! Sayso's adapters: coding-agent hooks, and the MCP and ACP proxies.

@@ -1,0 +1,1 @@
+//! Sayso's channels: Slack, Telegram, email and webhooks.
