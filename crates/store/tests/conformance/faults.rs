@@ -153,16 +153,16 @@ async fn a_full_memtable_holds_writers_until_a_fold(place: Place) {
     let large = bytes::Bytes::from_iter((0..9 << 20).map(|n: u32| (n.wrapping_mul(n) >> 13) as u8));
     let mut written = batch(1..=3);
     written.entries[1].0.detail = Some(large.clone());
-    written.changes = (0..7).map(|n| put(key(0x80, n), large.clone())).collect();
+    written.changes = (0..10).map(|n| put(key(0x80, n), large.clone())).collect();
     let committed = commit(&lease, ACME, written.clone());
     tokio::select! {
         biased;
-        () = lease.room() => panic!("72 MiB leave no room"),
+        () = lease.room() => panic!("99 MiB leave no room"),
         () = async {} => {}
     }
     lease.room().await;
     committed.await.unwrap();
-    assert_eq!(place.count("records").await, 7);
+    assert_eq!(place.count("records").await, 10);
     assert!(lease.get(ACME, &[key(0x80, 6)]).await == Ok(vec![Some(large)]));
     assert_eq!(lease.entries(ACME, 1..=3, 1 << 20).await, Ok(vec![entry(1)]));
     assert!(lease.entries(ACME, 2..=3, 1 << 20).await == Ok(vec![written.entries[1].0.clone()]));
