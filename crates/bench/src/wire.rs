@@ -15,7 +15,7 @@ use prost::Message;
 use sayso_client::Code;
 use sayso_client::proto::{
     AnswerRequest, AnswerResponse, CheckManyRequest, CheckManyResponse, CheckRequest, CheckResponse,
-    WatchRequest, WatchResponse,
+    ReportRequest, ReportResponse, WatchRequest, WatchResponse,
 };
 use tokio::net::TcpStream;
 
@@ -41,6 +41,7 @@ macro_rules! rpcs {
 rpcs! {
     CheckRequest => CheckResponse, "GateService/Check";
     CheckManyRequest => CheckManyResponse, "GateService/CheckMany";
+    ReportRequest => ReportResponse, "GateService/Report";
     AnswerRequest => AnswerResponse, "CardService/Answer";
     WatchRequest => WatchResponse, "CardService/Watch";
 }

@@ -27,7 +27,9 @@ mod client;
 mod error;
 mod gate;
 mod rpc;
+mod simulation;
 mod stream;
+mod task;
 pub mod text;
 
 pub use address::Address;
@@ -35,4 +37,6 @@ pub use client::{Client, Options};
 pub use error::{Error, Result};
 pub use gate::{Guarded, Ran, identified};
 pub use sayso_proto as proto;
+pub use simulation::{Simulated, Simulation};
+pub use task::Task;
 pub use tonic::Code;

@@ -5,6 +5,7 @@ mod console;
 mod decide;
 mod failover;
 mod flood;
+mod guard;
 mod history;
 mod large;
 mod memory;
@@ -48,6 +49,8 @@ pub enum Workload {
     Failover,
     /// Decisions while exporting over OTLP, against none
     Telemetry,
+    /// The Rust client's guard, against bare calls
+    Guard,
     /// Every one of these
     All,
 }
@@ -78,6 +81,7 @@ impl Workload {
             Workload::Console => bench.rounds(async || console::round(bench).await).await,
             Workload::Failover => failover::run(bench).await,
             Workload::Telemetry => bench.rounds(async || telemetry::round(bench).await).await,
+            Workload::Guard => bench.rounds(async || guard::round(bench).await).await,
             Workload::All => Ok(Vec::new()),
         }
     }
