@@ -5,6 +5,7 @@ mod answer;
 mod apply;
 mod audit;
 mod call;
+mod completions;
 mod console;
 mod context;
 mod demo;
@@ -100,6 +101,8 @@ pub enum Command {
     Backup(upkeep::Backup),
     /// Make a store that came from a backup safe to serve
     Restored(upkeep::Restored),
+    /// Print the script that completes these commands in a shell
+    Completions(completions::Completions),
 }
 
 impl Command {
@@ -148,6 +151,7 @@ impl Command {
             Self::MigrateStore(command) => command.run(format).await,
             Self::Backup(command) => command.run(format).await,
             Self::Restored(command) => command.run(format).await,
+            Self::Completions(command) => command.run(),
         }
     }
 }

@@ -72,3 +72,10 @@ async fn a_first_serve_saves_the_keys_that_later_commands_use() {
     let said = server.stop().await;
     assert!(!format!("{said:?}").contains(&server.operator_key()));
 }
+
+#[tokio::test]
+async fn bash_completes_a_command() {
+    let script = r#"source <("$0" completions bash); COMP_WORDS=(sayso policy te) COMP_CWORD=2
+        _sayso sayso te policy; echo "${COMPREPLY[@]}""#;
+    assert_eq!(run(command("bash").args(["-c", script, SAYSO])).await.exits(0).stdout, "test\n");
+}
