@@ -214,3 +214,18 @@ scenarios:
       - {call: shell.run, args: {command: "cat /srv/h*/pay"}, expect: ask, because: ask_rule}
       - {call: shell.run, args: {command: "cat $DIR/pay"}, expect: ask, because: ask_rule}
       - {call: shell.run, args: {command: "cat *.md"}, expect: allow}
+
+  - name: a tool whose definition has changed asks, whatever loosens it, until an admin accepts the new one
+    with:
+      connectors: {crm: {actions: {get: {definition: d1}}}}
+      tools: {crm: auto}
+      rules: {reads: {then: allow, action: crm.get}}
+    steps:
+      - {call: crm.get, definition: d1, expect: allow}
+      - {call: crm.get, expect: allow}
+      - {call: crm.update, definition: d9, expect: allow}
+      - {call: crm.get, definition: d2, expect: ask, because: redefined}
+      - {apply: {connectors: {crm: {actions: {get: {definition: d2}}}}}, id: p1, expect: ask}
+      - {approve: p1, by: adam, expect: succeeded}
+      - {call: crm.get, args: {n: 1}, definition: d2, expect: allow}
+      - {call: crm.get, args: {n: 2}, definition: d1, expect: ask, because: redefined}

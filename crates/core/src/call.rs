@@ -106,6 +106,9 @@ pub struct Context {
     pub expires_in: Option<Duration>,
     #[serde(skip_serializing_if = "is_default")]
     pub metadata: BTreeMap<String, String>,
+    /// A digest of the tool's definition, as its server gives it now.
+    #[serde(skip_serializing_if = "is_default")]
+    pub definition: Option<Name>,
 }
 
 fn write_life<S: Serializer>(life: &Option<Duration>, writer: S) -> Result<S::Ok, S::Error> {
@@ -129,6 +132,7 @@ impl Context {
             (&self.project, "bytes in `project`"),
             (&self.channel, "bytes in `channel`"),
             (&self.batch, "bytes in `batch`"),
+            (&self.definition, "bytes in `definition`"),
         ];
         labels.into_iter().try_for_each(|(label, what)| within(size(label), LABEL_BYTES_MAX, what))?;
         within(size(&self.why), TEXT_BYTES_MAX, "bytes in `why`")?;

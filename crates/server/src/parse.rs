@@ -60,6 +60,7 @@ pub fn context(request: &proto::CheckRequest) -> Result<Context> {
         priority: request.priority,
         expires_in: duration(request.expires_in, "expires_in")?,
         metadata: request.metadata.clone().into_iter().collect(),
+        definition: name(&request.definition),
     })
 }
 

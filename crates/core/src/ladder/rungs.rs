@@ -105,6 +105,8 @@ impl<'a, 'm> Climb<'a, 'm> {
         let Case { turn, facts, declared, .. } = self.case;
         let first_use = declared.is_some_and(|action| action.gate == Some(Gate::FirstUse))
             && !self.ladder.used.iter().any(|used| used == connector(&facts.action));
+        let accepted = declared.and_then(|action| action.definition.as_ref());
+        let redefined = accepted.zip(turn.context.definition.as_ref()).is_some_and(|(then, now)| then != now);
         let hands_off_freely = turn.level >= Level::Full && turn.origin != Origin::Routine;
         let reasons = [
             (Reason::PlanMode, !part.is_read() && turn.level == Level::Plan),
@@ -112,6 +114,7 @@ impl<'a, 'm> Climb<'a, 'm> {
             (Reason::AlwaysAsk, self.either_says(part, ToolSetting::AlwaysAsk)),
             (Reason::Strict, turn.level == Level::Strict),
             (Reason::FirstUse, first_use),
+            (Reason::Redefined, redefined),
             (Reason::NearRefusal, !part.is_read() && self.is_near_refusal(part)),
             (
                 Reason::Handoff,

@@ -42,6 +42,11 @@ pub fn may_apply(
                 is_new && after.document["connectors"][connector].get("actions").is_some()
             }
             (Role::Admin, ["connectors", _, "actions", _]) => is_new,
+            // Accepting a tool's new definition, and the sign-off that it asks for.
+            (Role::Admin, ["connectors", _, "actions", _, "definition"]) => difference.after.is_some(),
+            (Role::Admin, ["connectors", connector, "actions", action, "gate"]) => {
+                after.document["connectors"][connector]["actions"][action]["gate"] == "always"
+            }
             (Role::Admin, ["people", name, "disabled"]) => {
                 after.people.get(*name).is_some_and(|target| target.disabled && target.role <= Role::Member)
             }
@@ -99,6 +104,8 @@ mod tests {
             ),
             ("connectors: {mail: {internal: true}}", Owner),
             ("connectors: {mail: {actions: {send: {internal: true}}}}", Owner),
+            ("connectors: {mail: {actions: {send: {definition: d1, gate: always}}}}", Admin),
+            ("connectors: {mail: {actions: {send: {gate: first_use}}}}", Owner),
             ("connectors: {mail: null}", Owner),
             ("connectors: {pay: {actions: {balance: null}}}", Owner),
             ("people: {maya: {disabled: true}, vic: {disabled: true}}", Admin),

@@ -14,6 +14,11 @@ use crate::yaml::{Problem, Source, read};
 static BUILT_IN: LazyLock<Source> =
     LazyLock::new(|| Source::parse(include_str!("builtin.yaml")).expect("the built-in connectors are YAML"));
 
+/// Whether every tenant has this action, so that no policy can declare it.
+pub fn is_built_in(connector: &str, action: &str) -> bool {
+    BUILT_IN.value[connector]["actions"].get(action).is_some()
+}
+
 /// What a policy declares, the built-in connectors included.
 #[derive(Default)]
 pub struct Declared {
@@ -91,5 +96,6 @@ fn action(declared: &format::Action, connector_is_internal: bool) -> Result<Acti
         taints: declared.taints,
         redact: texts("redact", &declared.redact, json_path)?.unwrap_or_default(),
         title: declared.title.map(|title| title.to_string()),
+        definition: declared.definition.map(|digest| digest.0.into()),
     })
 }

@@ -223,6 +223,8 @@ maps! {
         pub redact: Texts<'a>,
         /// The card's title. {name} is `to`, `amount`, `path`, `count` or a top-level argument.
         pub title: Option<Text<'a>>,
+        /// The digest of the tool's accepted definition. A call that brings another one asks.
+        pub definition: Option<Text<'a>>,
     }
 
     Escalation {

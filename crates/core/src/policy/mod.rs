@@ -14,6 +14,7 @@ mod values;
 
 pub use authority::{may_apply, newly_unlimited};
 pub use change::{Difference, differences, file_patch, patch_between, patched, reapply};
+pub use connectors::is_built_in;
 pub use format::json_schema;
 pub use model::*;
 pub use normal::normalise;

@@ -125,6 +125,7 @@ pub struct Action {
     pub taints: bool,
     pub redact: Vec<JsonPath>,
     pub title: Option<String>,
+    pub definition: Option<Name>,
 }
 
 #[derive(Debug)]

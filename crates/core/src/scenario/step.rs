@@ -24,6 +24,7 @@ const TIMES_MAX: u32 = 100_000;
 const GIVEN: &[&str] = &[
     "agent", "requester", "origin", "task", "thread", "routine", "instructions", "cwd", "home", "facts",
     "project", "channel", "unattended", "editable", "batch", "why", "priority", "expires_in", "metadata",
+    "definition",
 ];
 const EXPECTING: &[&str] = &["expect", "because", "approvers"];
 const ANSWERING: &[&str] = &["by", "note", "version"];
@@ -140,6 +141,7 @@ impl Defaults {
             priority: keys.or_default("priority")?,
             expires_in: keys.with("expires_in", duration)?,
             metadata: keys.with("metadata", metadata)?.unwrap_or_default(),
+            definition: label("definition")?,
         })
     }
 

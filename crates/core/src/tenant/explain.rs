@@ -35,6 +35,9 @@ pub struct Explanation {
     pub depends_on: Vec<Name>,
     /// The rules' notes, and what is amiss with the call.
     pub remarks: Vec<String>,
+    /// Whether a connector declares the action, and the definition that was accepted for it.
+    pub declared: bool,
+    pub definition: Option<Name>,
 }
 
 impl Tenant {
@@ -124,6 +127,8 @@ impl Tenant {
             approvers,
             depends_on: Vec::new(),
             remarks,
+            declared: case.declared.is_some(),
+            definition: case.declared.and_then(|action| action.definition.clone()),
         })
     }
 }

@@ -171,5 +171,7 @@ fn explanation(explanation: &Explanation) -> proto::Explanation {
         approvers: texts(&explanation.approvers),
         depends_on: texts(&explanation.depends_on),
         remarks: explanation.remarks.clone(),
+        declared: explanation.declared,
+        definition: text(explanation.definition.as_ref()),
     }
 }
