@@ -26,7 +26,16 @@ pub enum Holder {
 
 /// A client for what the environment names, and for the rest what is saved.
 pub fn client(holder: Holder) -> Result<Client> {
-    let (url, key) = (variable("SAYSO_URL"), variable("SAYSO_TOKEN"));
+    client_with(variable("SAYSO_TOKEN"), holder)
+}
+
+/// A client that can do nothing until it is given somebody's key.
+pub fn keyless_client() -> Result<Client> {
+    client_with(Some("none".into()), Holder::Login)
+}
+
+fn client_with(key: Option<String>, holder: Holder) -> Result<Client> {
+    let url = variable("SAYSO_URL");
     let saved = if url.is_some() && key.is_some() { Saved::default() } else { Home::find()?.load()? };
     let (url, key, ca_file) = saved.choose(url, key, holder)?;
     let ca_file = variable("SAYSO_CA_FILE").map(PathBuf::from).or(ca_file);

@@ -27,6 +27,7 @@ mod client;
 mod error;
 mod gate;
 mod rpc;
+pub mod shell;
 mod stream;
 pub mod text;
 

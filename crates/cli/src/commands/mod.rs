@@ -1,5 +1,6 @@
 //! The commands, and the runtime that each needs.
 
+mod acp;
 mod activity;
 mod answer;
 mod apply;
@@ -13,6 +14,7 @@ mod grant;
 mod inbox;
 mod key;
 mod login;
+mod mcp;
 mod policy;
 mod run;
 mod serve;
@@ -51,6 +53,11 @@ pub enum Command {
     EndTask(call::EndTask),
     /// Check a command, run it if it is allowed, and report the outcome
     Run(run::Run),
+
+    /// Gate an MCP server's tools
+    Mcp(mcp::Mcp),
+    /// Answer an ACP agent's permission requests
+    Acp(acp::Acp),
 
     /// Print a one-time link that signs you in to the web console
     Console,
@@ -128,6 +135,8 @@ impl Command {
             Self::Report(command) => command.run(format).await,
             Self::EndTask(command) => command.run(format).await,
             Self::Run(command) => command.run(format).await,
+            Self::Mcp(command) => command.run(format).await,
+            Self::Acp(command) => command.run().await,
             Self::Console => console::run(format).await,
             Self::Inbox(command) => command.run(format).await,
             Self::Show(command) => command.run(format).await,
