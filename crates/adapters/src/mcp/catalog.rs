@@ -92,9 +92,12 @@ impl Catalog {
         lock(&self.known).changes
     }
 
-    pub fn note_change(&self) {
-        let mut known = lock(&self.known);
-        (known.changes, known.listed_at) = (known.changes + 1, None);
+    /// Hears all that the server says, whether or not a host listens.
+    pub fn hear(&self, message: &Message) {
+        if message.is("notifications/tools/list_changed") {
+            let mut known = lock(&self.known);
+            (known.changes, known.listed_at) = (known.changes + 1, None);
+        }
     }
 
     pub fn is_fresh(&self) -> bool {

@@ -13,6 +13,7 @@ use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
 use super::CALL;
+use super::catalog::Catalog;
 use super::headers::revision;
 use super::server::{Piece, Pieces, QUEUE_MAX, Serving, pieces};
 use crate::proxy::lines::{Reader, Writer};
@@ -60,12 +61,12 @@ struct Flight {
 }
 
 impl Child {
-    pub fn start(words: &[String], serving: Serving) -> io::Result<Child> {
+    pub fn start(words: &[String], serving: Serving, catalog: Arc<Catalog>) -> io::Result<Child> {
         let (process, output) = Process::start(words, CALL)?;
         let flights = Mutex::new(Some(Flights::default()));
         let link = Arc::new(Link { input: process.input.clone(), serving, flights });
         let (unasked, queue) = mpsc::channel(QUEUE_MAX);
-        tokio::spawn(link.clone().sort(output, unasked));
+        tokio::spawn(link.clone().sort(output, unasked, catalog));
         let unasked = Arc::new(queue.into());
         Ok(Child { process: Mutex::new(Some(process)), link, unasked, listener: Mutex::default() })
     }
@@ -133,7 +134,12 @@ impl Child {
 }
 
 impl Link {
-    async fn sort(self: Arc<Self>, mut output: Reader<ChildStdout>, unasked: mpsc::Sender<Piece>) {
+    async fn sort(
+        self: Arc<Self>,
+        mut output: Reader<ChildStdout>,
+        unasked: mpsc::Sender<Piece>,
+        catalog: Arc<Catalog>,
+    ) {
         while let Some(parcel) = output.next().await {
             for item in parcel.items() {
                 let message = item.unwrap_or_else(|invalid| {
@@ -143,6 +149,7 @@ impl Link {
                     ));
                     Message::error(invalid.id.as_deref(), ErrorCode::INTERNAL_ERROR, &invalid.cause)
                 });
+                catalog.hear(&message);
                 match self.flight_of(&message) {
                     Some(flight) => _ = flight.out.send(self.piece(message, &flight)).await,
                     // Its request was cancelled.

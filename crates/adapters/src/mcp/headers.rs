@@ -7,7 +7,7 @@ use rmcp::transport::common::http_header::{
     BASE64_HEADER_PREFIX, BASE64_HEADER_SUFFIX, HEADER_MCP_METHOD, HEADER_MCP_NAME, HEADER_MCP_PARAM_PREFIX,
     HEADER_MCP_PROTOCOL_VERSION,
 };
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::server::Piece;
 use crate::proxy::message::Message;
@@ -95,6 +95,18 @@ pub fn refusal(headers: &HeaderMap, message: &Message, schema: Option<&Value>) -
         return refuse(ErrorCode::INVALID_PARAMS, &format!("`_meta` lacks `{CAPABILITIES}`"));
     }
     None
+}
+
+/// The refusal of a stateless revision whose HTTP rules the proxy does not know, and so cannot keep for a process.
+pub fn unsupported(message: &Message) -> Option<Piece> {
+    let known = ProtocolVersion::KNOWN_VERSIONS.iter().map(ProtocolVersion::as_str);
+    let supported: Vec<_> = known.filter(|known| *known >= ProtocolVersion::NO_INITIALIZE.as_str()).collect();
+    let requested = revision(message).filter(|named| !supported.contains(&named.as_str()))?;
+    let (code, data) =
+        (ErrorCode::UNSUPPORTED_PROTOCOL_VERSION, json!({"supported": supported, "requested": requested}));
+    let error = Message::error(message.request_id(), code, "this revision is not supported");
+    let detailed = error.members.object("error").with("data", &data);
+    Some(Piece::Whole(StatusCode::BAD_REQUEST, Some(error.with("error", &detailed))))
 }
 
 fn agrees(headers: &HeaderMap, name: &str, wanted: &Option<String>) -> bool {

@@ -137,8 +137,13 @@ impl Front {
         }
 
         let parcel = read(headers, body).await?;
+        let is_process = matches!(self.proxy.settings.target, Target::Command(_));
+        let refusal = |message| {
+            headers::refusal(headers, message, None)
+                .or_else(|| headers::unsupported(message).filter(|_| is_process))
+        };
         let (opens, is_stateless) = match &parcel {
-            Parcel::One(Ok(message)) => match headers::refusal(headers, message, None) {
+            Parcel::One(Ok(message)) => match refusal(message) {
                 Some(refusal) => return Ok(whole(refusal)),
                 None => {
                     (message.is("initialize") && revision(message).is_none(), revision(message).is_some())
@@ -154,7 +159,6 @@ impl Front {
             () if is_stateless => Name { session: None, key: name.key.clone() },
             () => name.clone(),
         };
-        let is_process = matches!(self.proxy.settings.target, Target::Command(_));
         let relay = match &name.session {
             Some(_) if opens => self.open(&name, &client, Serving::Session)?,
             Some(_) => known()?,

@@ -27,7 +27,7 @@ pub struct Relay {
     pub proxy: Arc<Proxy>,
     pub gate: Gate,
     pub server: Server,
-    pub catalog: Catalog,
+    pub catalog: Arc<Catalog>,
     pub unfinished: Unfinished,
     /// Empty without a session.
     pub task: String,
@@ -65,12 +65,11 @@ impl Flight {
 
     /// The next piece, unless the request is cancelled first.
     pub async fn next(&self, pieces: &mut Pieces) -> Option<Piece> {
-        let piece = tokio::select! {
+        tokio::select! {
             biased;
             () = self.cancelled() => None,
             piece = pieces.next() => piece,
-        };
-        piece.inspect(|piece| self.relay.observe(piece))
+        }
     }
 
     pub async fn send(&self, piece: Piece) {
@@ -98,11 +97,12 @@ impl Drop for Flight {
 impl Relay {
     pub fn open(proxy: &Arc<Proxy>, client: Client, serving: Serving) -> io::Result<Arc<Relay>> {
         let session = (serving != Serving::Key).then(|| format!("mcp-{:016x}", rand::random::<u64>()));
+        let catalog = Arc::<Catalog>::default();
         Ok(Arc::new(Relay {
             proxy: proxy.clone(),
             gate: Gate { client, work: proxy.gate.work.clone() },
-            server: Server::connect(&proxy.settings.target, serving)?,
-            catalog: Catalog::default(),
+            server: Server::connect(&proxy.settings.target, serving, catalog.clone())?,
+            catalog,
             unfinished: Unfinished::default(),
             task: session.unwrap_or_default(),
             has_checked: AtomicBool::new(false),
@@ -183,16 +183,10 @@ impl Relay {
         !progress.is_held.load(Relaxed) && !is_closed_instead
     }
 
-    /// What the server says outside of any request.
+    /// What the server says outside of any request. The relay is in use for as long as this is.
     pub fn listen(self: &Arc<Self>, after: Option<String>) -> Pieces {
         let relay = self.clone();
-        self.server.listen(after).inspect(move |piece| relay.observe(piece)).boxed()
-    }
-
-    fn observe(&self, piece: &Piece) {
-        if piece.message().is_some_and(|message| message.is("notifications/tools/list_changed")) {
-            self.catalog.note_change();
-        }
+        self.server.listen(after).inspect(move |_| _ = &relay).boxed()
     }
 
     /// Cancels the cards that wait, and ends the server's session and the task. Gives a process's exit code.

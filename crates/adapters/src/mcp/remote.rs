@@ -21,6 +21,7 @@ use sse_stream::SseStream;
 use tokio::sync::mpsc;
 use tokio::time::sleep;
 
+use super::catalog::Catalog;
 use super::server::{Event, Piece, Pieces, QUEUE_MAX, pieces};
 use super::{CALL, headers};
 use crate::proxy::lock;
@@ -78,6 +79,7 @@ pub fn is_loopback(url: &Url) -> bool {
 pub struct Remote {
     endpoint: Endpoint,
     session: Arc<Mutex<Session>>,
+    catalog: Arc<Catalog>,
 }
 
 #[derive(Default)]
@@ -88,8 +90,8 @@ struct Session {
 }
 
 impl Remote {
-    pub fn new(endpoint: Endpoint) -> Remote {
-        Remote { endpoint, session: Arc::default() }
+    pub fn new(endpoint: Endpoint, catalog: Arc<Catalog>) -> Remote {
+        Remote { endpoint, session: Arc::default(), catalog }
     }
 
     /// Dropping the pieces closes the request, which on a stateless revision cancels it.
@@ -202,7 +204,9 @@ impl Remote {
         }
         let kind = response.headers().get(CONTENT_TYPE).map_or(&[][..], HeaderValue::as_bytes);
         if status.is_success() && kind.to_ascii_lowercase().starts_with(EVENT_STREAM_MIME_TYPE.as_bytes()) {
-            return Piece::Opened.alone().chain(events(response)).boxed();
+            let catalog = self.catalog.clone();
+            let hear = move |piece: &Piece| piece.message().into_iter().for_each(|one| catalog.hear(one));
+            return Piece::Opened.alone().chain(events(response).inspect(hear)).boxed();
         }
         whole(response, id).await.alone()
     }

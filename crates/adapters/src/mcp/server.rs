@@ -1,6 +1,7 @@
 //! The server behind the proxy, and the form in which its replies come.
 
 use std::io;
+use std::sync::Arc;
 
 use axum::http::StatusCode;
 use futures_util::StreamExt;
@@ -11,6 +12,7 @@ use serde_json::value::RawValue;
 use tokio::sync::mpsc;
 
 use super::Target;
+use super::catalog::Catalog;
 use super::child::Child;
 use super::remote::Remote;
 use crate::proxy::message::Message;
@@ -105,10 +107,10 @@ pub enum Server {
 }
 
 impl Server {
-    pub fn connect(target: &Target, serving: Serving) -> io::Result<Server> {
+    pub fn connect(target: &Target, serving: Serving, catalog: Arc<Catalog>) -> io::Result<Server> {
         Ok(match target {
-            Target::Command(words) => Server::Child(Child::start(words, serving)?),
-            Target::Url(endpoint) => Server::Remote(Remote::new(endpoint.clone())),
+            Target::Command(words) => Server::Child(Child::start(words, serving, catalog)?),
+            Target::Url(endpoint) => Server::Remote(Remote::new(endpoint.clone(), catalog)),
         })
     }
 
