@@ -7,6 +7,7 @@ mod failover;
 mod flood;
 mod history;
 mod large;
+mod mcp;
 mod memory;
 mod postgres;
 mod rules;
@@ -48,6 +49,8 @@ pub enum Workload {
     Failover,
     /// Decisions while exporting over OTLP, against none
     Telemetry,
+    /// A tool call through the MCP proxy, against a direct one
+    Mcp,
     /// Every one of these
     All,
 }
@@ -78,6 +81,7 @@ impl Workload {
             Workload::Console => bench.rounds(async || console::round(bench).await).await,
             Workload::Failover => failover::run(bench).await,
             Workload::Telemetry => bench.rounds(async || telemetry::round(bench).await).await,
+            Workload::Mcp => bench.rounds(async || mcp::round(bench).await).await,
             Workload::All => Ok(Vec::new()),
         }
     }
