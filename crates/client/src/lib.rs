@@ -27,6 +27,7 @@ mod client;
 mod error;
 mod gate;
 mod rpc;
+pub mod shell;
 mod simulation;
 mod stream;
 mod task;

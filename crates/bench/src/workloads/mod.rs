@@ -8,6 +8,7 @@ mod flood;
 mod guard;
 mod history;
 mod large;
+mod mcp;
 mod memory;
 mod postgres;
 mod rules;
@@ -51,6 +52,8 @@ pub enum Workload {
     Telemetry,
     /// The Rust client's guard, against bare calls
     Guard,
+    /// A tool call through the MCP proxy, against a direct one
+    Mcp,
     /// Every one of these
     All,
 }
@@ -82,6 +85,7 @@ impl Workload {
             Workload::Failover => failover::run(bench).await,
             Workload::Telemetry => bench.rounds(async || telemetry::round(bench).await).await,
             Workload::Guard => bench.rounds(async || guard::round(bench).await).await,
+            Workload::Mcp => bench.rounds(async || mcp::round(bench).await).await,
             Workload::All => Ok(Vec::new()),
         }
     }
