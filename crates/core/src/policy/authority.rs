@@ -45,7 +45,9 @@ pub fn may_apply(
             // Accepting a tool's new definition, and the sign-off that it asks for.
             (Role::Admin, ["connectors", _, "actions", _, "definition"]) => difference.after.is_some(),
             (Role::Admin, ["connectors", connector, "actions", action, "gate"]) => {
-                after.document["connectors"][connector]["actions"][action]["gate"] == "always"
+                let [old, new] = [before, after]
+                    .map(|policy| &policy.document["connectors"][connector]["actions"][action]);
+                new["gate"] == "always" && new["definition"] != old["definition"]
             }
             (Role::Admin, ["people", name, "disabled"]) => {
                 after.people.get(*name).is_some_and(|target| target.disabled && target.role <= Role::Member)
@@ -105,7 +107,8 @@ mod tests {
             ("connectors: {mail: {internal: true}}", Owner),
             ("connectors: {mail: {actions: {send: {internal: true}}}}", Owner),
             ("connectors: {mail: {actions: {send: {definition: d1, gate: always}}}}", Admin),
-            ("connectors: {mail: {actions: {send: {gate: first_use}}}}", Owner),
+            ("connectors: {mail: {actions: {send: {definition: d1, gate: first_use}}}}", Owner),
+            ("connectors: {mail: {actions: {send: {gate: always}}}}", Owner),
             ("connectors: {mail: null}", Owner),
             ("connectors: {pay: {actions: {balance: null}}}", Owner),
             ("people: {maya: {disabled: true}, vic: {disabled: true}}", Admin),
