@@ -12,6 +12,8 @@ use crate::output::{BOLD, DIM, Line, PLAIN, WAITING, style_of};
 use crate::sheet::{Layout, Sheet};
 use crate::text::{instant, joined, labelled, moment, span};
 
+const ONE_LINE_BYTES_MAX: usize = 160;
+
 /// `program` is what the reader types to run Sayso.
 pub fn render(card: &Card, layout: Layout, program: &str) -> Vec<Line> {
     let mut sheet = Sheet::new(layout, &card.title);
@@ -78,7 +80,7 @@ fn contents(sheet: &mut Sheet, card: &Card) {
     if card.calls.is_empty() {
         sheet.row("Action", &card.action);
     }
-    sheet.rows("Changes", PLAIN, card.differences.iter().map(difference));
+    sheet.rows("Changes", PLAIN, card.differences.iter().flat_map(unfolded));
     let metadata: BTreeMap<_, _> = card.metadata.iter().collect();
     sheet.rows("Metadata", PLAIN, metadata.iter().map(|(key, value)| format!("{key}: {value}")));
     if !card.why.is_empty() {
@@ -203,6 +205,15 @@ pub fn difference(difference: &Difference) -> String {
     }
 }
 
+/// A large new value, such as a connector, is easier to judge with a line for each member.
+fn unfolded(change: &Difference) -> Vec<String> {
+    if !change.before_json.is_empty() || change.after_json.len() <= ONE_LINE_BYTES_MAX {
+        return vec![difference(change)];
+    }
+    let lines = json::indented(&change.after_json).into_iter().map(|line| format!("+   {line}"));
+    std::iter::once(format!("+ {}:", change.path.join("."))).chain(lines).collect()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -247,6 +258,14 @@ mod tests {
                 }
             }
         }
+    }
+
+    #[test]
+    fn a_large_addition_has_a_line_for_each_member() {
+        let after_json = serde_json::json!({"title": "t".repeat(200), "effect": "read"}).to_string();
+        let added = Difference { path: vec!["connectors".into()], after_json, ..Default::default() };
+        let lines = plain(&Card { differences: vec![added], ..card_saying("") }, None, false);
+        assert!(lines.iter().any(|line| line.contains("effect") && !line.contains("title")), "{lines:?}");
     }
 
     #[test]
