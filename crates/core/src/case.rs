@@ -42,11 +42,20 @@ pub struct CommandMark {
 
 impl<'a> Case<'a> {
     pub fn new(turn: &'a Turn<'a>, call: &'a Call, key: &'a HashKey, limits: &Limits) -> Result<Case<'a>> {
+        Ok(Case { masked: OnceCell::new(), ..Case::logged(turn, call, key, limits)? }.identified())
+    }
+
+    /// A call from the log, which is masked already. No refusal or card matches it until it is identified.
+    pub fn logged(turn: &'a Turn<'a>, call: &'a Call, key: &'a HashKey, limits: &Limits) -> Result<Case<'a>> {
         let declared = turn.policy.actions.get(&call.action);
         let facts = Facts::read(call, declared, &turn.place, limits.parts)?;
-        let content = key.hash("content").text(&call.action).json(&call.args).finish();
-        let (commands, same, masked) = Default::default();
-        Ok(Case { turn, call, declared, facts, content, commands, key, same, masked })
+        let (content, commands, same) = Default::default();
+        Ok(Case { turn, call, declared, facts, content, commands, key, same, masked: OnceCell::from(None) })
+    }
+
+    pub fn identified(mut self) -> Case<'a> {
+        self.content = self.key.hash("content").text(&self.call.action).json(&self.call.args).finish();
+        self
     }
 
     /// A card's call. If it was masked, its facts and digests are those of the unmasked one.

@@ -137,9 +137,7 @@ impl Draft {
             (Some(change), _) => title::of_change(&change.differences),
             (None, []) => "(erased)".to_owned(),
             (None, [call]) => call.title.clone(),
-            (None, [first, rest @ ..]) => {
-                format!("A plan of {} steps, starting with: {}", rest.len() + 1, first.title)
-            }
+            (None, [first, rest @ ..]) => title::of_plan(rest.len() + 1, &first.title),
         }
     }
 

@@ -57,6 +57,7 @@ pub enum Kind {
     GrantGiven,
     GrantEnded,
     PolicyApplied,
+    SuggestionDismissed,
     KeyCreated,
     KeyRevoked,
     Erased,
@@ -112,6 +113,9 @@ pub struct Event {
     pub votes: Vec<Name>,
     #[serde(skip_serializing_if = "is_default")]
     pub scope: Option<Scope>,
+    /// The grant's commands widen.
+    #[serde(skip_serializing_if = "is_default")]
+    pub similar: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub rules: Vec<Name>,
     #[serde(skip_serializing_if = "is_default")]
@@ -122,7 +126,7 @@ pub struct Event {
     pub delegations: Vec<Name>,
     #[serde(skip_serializing_if = "is_default")]
     pub refusal: Option<Rejection>,
-    /// What it was done to: the RPC or answer that was refused, the key, or whose words were erased.
+    /// What it was done to: the RPC or answer that was refused, the key, the suggestion, or whose words were erased.
     #[serde(skip_serializing_if = "is_default")]
     pub subject: Option<Name>,
     /// Whose key it is, as `person:NAME`, `agent:NAME` or `platform`.

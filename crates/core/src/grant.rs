@@ -59,6 +59,9 @@ pub struct Grant {
     pub description: String,
     pub created_at: Time,
     pub expires_at: Option<Time>,
+    /// Within an hour of when it last covered a part of a call.
+    #[serde(default)]
+    pub used_at: Option<Time>,
     pub(crate) task: Digest,
     pub(crate) routine: Option<(Name, Digest)>,
     up_to: Option<Money>,
@@ -136,12 +139,18 @@ impl Grant {
             description: describe(card, call, reach),
             created_at: now,
             expires_at: (reach.scope == Scope::Task).then(|| now + DAY),
+            used_at: None,
             task: card.task,
             routine: call.routine.clone().filter(|_| reach.scope == Scope::Routine),
             up_to: call.facts.money().cloned(),
             targets: distinct(call.asked_parts().filter_map(target)),
             agent,
         }
+    }
+
+    /// Whether it has covered nothing for 90 days.
+    pub fn is_unused(&self, now: Time) -> bool {
+        self.used_at.unwrap_or(self.created_at) + 90 * DAY <= now
     }
 
     pub(crate) fn erase_description(&mut self, action: &str) {

@@ -38,6 +38,7 @@ mod task;
 pub mod tenant;
 pub mod time;
 mod title;
+pub mod trust;
 mod turn;
 pub mod view;
 pub mod yaml;

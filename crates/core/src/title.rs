@@ -42,6 +42,10 @@ pub fn of(template: Option<&str>, facts: &Facts, args: &Value) -> String {
     title + rest
 }
 
+pub fn of_plan(steps: usize, first: &str) -> String {
+    format!("A plan of {steps} steps, starting with: {first}")
+}
+
 pub fn of_change(differences: &[Difference]) -> String {
     let paths = listed(differences.iter().map(|difference| difference.path.join(".")));
     format!("Change the policy: {}", paths.unwrap_or_default())

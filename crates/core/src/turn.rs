@@ -7,7 +7,7 @@ use foldhash::HashSet;
 use crate::call::{Context, invalid, masked};
 use crate::digest::{Digest, HashKey};
 use crate::path::{Path, Place};
-use crate::policy::{Agent, Level, Origin, Person, Policy, Routine};
+use crate::policy::{Agent, Level, Origin, Person, Policy, Routine, Verdict};
 use crate::recipient::Recipient;
 use crate::time::Time;
 use crate::{Name, Reason, Result};
@@ -96,6 +96,20 @@ impl<'a> Turn<'a> {
             && !reasons
                 .iter()
                 .any(|reason| matches!(reason, Reason::Secret | Reason::Identity | Reason::PlanMode))
+    }
+
+    /// What a call that asks for `reasons` gets in place of a card, if anything.
+    pub fn instead_of_asking(
+        &self,
+        reasons: &[Reason],
+        now: Time,
+        has_no_approver: impl FnOnce() -> bool,
+    ) -> Option<(Verdict, Reason)> {
+        match () {
+            () if self.observes(reasons, now) => Some((Verdict::Allow, Reason::Observed)),
+            () if self.context.unattended => Some((Verdict::Deny, Reason::CannotWait)),
+            () => has_no_approver().then_some((Verdict::Deny, Reason::NoApprover)),
+        }
     }
 
     pub fn is_in_folders(&self, path: &Path) -> bool {

@@ -54,6 +54,16 @@ impl Condition {
     pub fn text(&self) -> &str {
         &self.0.text
     }
+
+    /// Whether it may read this argument: it names it, or uses `args` in any other way than to name one.
+    pub(crate) fn may_read(&self, argument: &str) -> bool {
+        self.text().match_indices("args").any(|(at, word)| {
+            let is_end = |c: char| !c.is_alphanumeric() && c != '_';
+            let Some(rest) = self.text()[at + word.len()..].strip_prefix('.') else { return true };
+            let (name, rest) = rest.split_at(rest.find(is_end).unwrap_or(rest.len()));
+            name == argument || name.is_empty() || rest.trim_start().starts_with('(')
+        })
+    }
 }
 
 /// What a condition can read of a call.

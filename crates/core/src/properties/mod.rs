@@ -1,5 +1,6 @@
 //! What holds for every policy and every sequence of commands, tried on seeded random ones.
 
+mod backtests;
 mod random;
 mod world;
 

@@ -21,7 +21,9 @@ use crate::{Error, Name, Reason, Result, Tenant};
 pub const BUDGET: u64 = 120;
 
 pub struct World {
-    memory: Memory,
+    pub memory: Memory,
+    /// Whether commands may change the policy.
+    pub changes_policy: bool,
     random: Random,
     now: Time,
     has_budget: bool,
@@ -54,6 +56,7 @@ impl World {
     pub fn new(policy: &Value, seed: u64) -> World {
         World {
             memory: Memory::new(&policy.to_string(), START).unwrap(),
+            changes_policy: true,
             random: Random::new(seed),
             now: START,
             has_budget: policy["budgets"].get("hard").is_some(),
@@ -147,7 +150,7 @@ impl World {
 
     fn change(&mut self) -> Result<String> {
         let (person, agent) = (self.random.pick(&PEOPLE[1..]), self.random.pick(AGENTS));
-        let patch = match self.random.0.random_range(0..4) {
+        let patch = match self.random.0.random_range(if self.changes_policy { 0..4 } else { 3..4 }) {
             0 => json!({"people": {person: {"role": self.random.pick(&["admin", "member", "viewer"])}}}),
             1 => json!({"people": {person: {"disabled": self.random.one_in(3)}}}),
             2 => json!({"agents": {agent: {"frozen": self.random.one_in(3)}}}),

@@ -6,6 +6,7 @@ use super::arg::Arg;
 use super::command::{Command, Position, program_name};
 use super::lexer;
 use super::syntax::Node;
+use crate::mask::holds_mask;
 use crate::path::Name;
 
 /// Words to match one by one. A last `*` stands for any further words, or none.
@@ -105,6 +106,14 @@ impl CommandPattern {
         let same_variables = len == 0 || command.variables == self.variables.len();
         let same_len = command.words.len() == len || self.is_open && command.words.len() > len;
         same_variables && same_len && expected.zip(&command.words).all(|(expected, word)| expected == word)
+    }
+
+    /// Whether it is for this program, and has a word of its own where the command has a mask.
+    pub fn reaches_mask(&self, command: &Command) -> bool {
+        let (variables, words) = command.words.split_at(command.variables);
+        self.program().is_none_or(|program| program == command.program)
+            && (!self.variables.is_empty() && variables.iter().any(|variable| holds_mask(variable))
+                || words.iter().take(self.words.len()).any(|word| holds_mask(word)))
     }
 }
 

@@ -115,11 +115,8 @@ impl Tenant {
         }
         let card = self.pass(card, view, event, Detail::of_note(&note));
         if let Some(call) = granted {
-            self.give_grant(
-                caller,
-                &card,
-                Grant::new(&card, call, answer.reach, person, &self.hash_key, self.now),
-            );
+            let grant = Grant::new(&card, call, answer.reach, person, &self.hash_key, self.now);
+            self.give_grant(caller, &card, grant, answer.reach.similar);
         }
         Ok(card)
     }
@@ -143,7 +140,7 @@ impl Tenant {
     }
 
     /// What denying the card refuses: both versions of a call, or the steps of a plan that are not reads.
-    fn refusal(&self, card: &Card, draft: &Draft) -> Refusal {
+    pub(super) fn refusal(&self, card: &Card, draft: &Draft) -> Refusal {
         let refused =
             || draft.versions().filter(|call| card.kind == card::Kind::Call || !call.facts.is_read());
         let asked =

@@ -89,6 +89,7 @@ impl Tenant {
             let (reply, event) = self.denial(&request, judgements)?;
             return Ok(self.conclude(&request, reply, event));
         }
+        self.note_grants_used(judgements);
         let (mut reply, event) = self.summary(judgements, verdict);
         if verdict == Verdict::Ask && request.turn.observes(&reply.reasons, self.now) {
             reply.verdict = Verdict::Allow;
@@ -108,7 +109,7 @@ impl Tenant {
     }
 
     /// The reasons, notes, rules and grants of the judgements that have `verdict`.
-    fn summary(&self, judgements: &[Judgement], verdict: Verdict) -> (Reply, Event) {
+    pub(super) fn summary(&self, judgements: &[Judgement], verdict: Verdict) -> (Reply, Event) {
         let deciding = || judgements.iter().filter(|judgement| judgement.verdict == verdict);
         let rulings = || deciding().flat_map(Judgement::deciding);
         let reasons = distinct(rulings().flat_map(|ruling| ruling.reasons.iter().copied()));

@@ -104,11 +104,7 @@ impl Tenant {
             let seats = |need| panel.seats(need, &[]).into_iter().map(|(seat, _)| seat.to_vec()).collect();
             routes = card.routing.needs.iter().map(|need| (need.clone(), seats(need))).collect();
             approvers = panel.approvers(&[]);
-            let instead = match () {
-                () if turn.observes(&reasons, self.now) => Some((Verdict::Allow, Reason::Observed)),
-                () if turn.context.unattended => Some((Verdict::Deny, Reason::CannotWait)),
-                () => panel.impossible().map(|_| (Verdict::Deny, Reason::NoApprover)),
-            };
+            let instead = turn.instead_of_asking(&reasons, self.now, || panel.impossible().is_some());
             if let Some((other, reason)) = instead {
                 verdict = other;
                 reasons.insert(0, reason);

@@ -6,7 +6,9 @@ use super::{Caller, Tenant};
 use crate::card::{Card, CardId};
 use crate::event::{Detail, Event, Kind};
 use crate::grant::Grant;
+use crate::ladder::Judgement;
 use crate::policy::Role;
+use crate::time::HOUR;
 use crate::{Rejection, Result};
 
 impl Tenant {
@@ -35,12 +37,25 @@ impl Tenant {
         Ok(())
     }
 
-    pub(super) fn give_grant(&mut self, caller: &Caller, card: &Card, grant: Grant) {
-        let event =
-            Event { scope: Some(grant.scope), grants: vec![grant.id], ..caller.event(Kind::GrantGiven) };
+    pub(super) fn give_grant(&mut self, caller: &Caller, card: &Card, grant: Grant, similar: bool) {
+        let (scope, grants) = (Some(grant.scope), vec![grant.id]);
+        let event = Event { scope, similar, grants, ..caller.event(Kind::GrantGiven) };
         self.log(about(card, event), Detail::default());
         self.records.put(key(grant.id), &grant, None);
         self.grants.insert(grant);
+    }
+
+    /// A grant is written again at most once an hour for this.
+    pub(super) fn note_grants_used(&mut self, judgements: &[Judgement]) {
+        for id in judgements.iter().flat_map(|judgement| &judgement.rulings).filter_map(|ruling| ruling.grant)
+        {
+            let is_behind = |grant: &&Grant| grant.used_at.is_none_or(|at| at + HOUR <= self.now);
+            if let Some(mut grant) = self.grants.get(id).filter(is_behind).cloned() {
+                grant.used_at = Some(self.now);
+                self.records.put(key(id), &grant, None);
+                self.grants.insert(grant);
+            }
+        }
     }
 
     /// Takes the recipients, folders and commands out of the description of a card's grant, which works on.

@@ -9,6 +9,7 @@ use super::{Reply, Tenant};
 use crate::call::Call;
 use crate::card::{Card, State};
 use crate::case::Case;
+use crate::digest::Digest;
 use crate::draft::Draft;
 use crate::event::{Detail, Event, Kind};
 use crate::ladder::{Judgement, Purpose};
@@ -20,14 +21,17 @@ use crate::{Reason, Result};
 impl Tenant {
     /// The open card and step that this call waits on: an approved one first, then the id's own.
     pub(super) fn card_to_join(&self, request: &Request, slot: &Slot) -> Option<(Arc<Card>, usize)> {
-        let joinable = self.open.under(request.same).filter_map(|card| {
-            let mut steps = card.unclaimed_as(request.same);
-            Some((card, steps.find(|(_, step)| step.asked || card.state == State::Approved)?.0))
-        });
-        let own = slot.run.as_ref().and_then(|run| run.card);
+        let (joinable, own) = (self.joinable(request.same), slot.run.as_ref().and_then(|run| run.card));
         let (card, step) =
             joinable.min_by_key(|(card, _)| (card.state != State::Approved, Some(card.id) != own))?;
         Some((card.clone(), step))
+    }
+
+    pub(super) fn joinable(&self, same: Digest) -> impl Iterator<Item = (&Arc<Card>, usize)> {
+        self.open.under(same).filter_map(move |card| {
+            let mut steps = card.unclaimed_as(same);
+            Some((card, steps.find(|(_, step)| step.asked || card.state == State::Approved)?.0))
+        })
     }
 
     pub(super) fn join(

@@ -9,10 +9,12 @@ mod budgets;
 mod cards;
 mod change;
 mod check;
+mod doubt;
 mod edit;
 mod erase;
 mod explain;
 mod grants;
+mod history;
 mod inbox;
 mod join;
 mod keys;
@@ -22,6 +24,7 @@ mod plan;
 mod recall;
 mod records;
 mod reopen;
+mod replay;
 mod reply;
 mod report;
 mod request;
@@ -45,14 +48,17 @@ use serde::{Deserialize, Serialize};
 pub use self::answer::Answer;
 pub use self::budgets::BudgetUse;
 pub use self::change::{Applied, Apply, Change};
+pub use self::doubt::{Remedy, Tightening};
 pub use self::erase::{Erasure, Subject};
 pub use self::explain::{Explained, Explanation};
+pub use self::history::History;
 pub use self::inbox::Urgency;
 pub use self::keys::{Holder, Key, KeyHash};
 pub use self::memory::Memory;
 use self::open::OpenCards;
 pub use self::records::{RecordKey, Write};
 use self::records::{Records, Shelf, decode};
+pub use self::replay::Replay;
 pub use self::reply::Reply;
 pub use self::sessions::{Purpose, Vouched};
 pub use self::versions::{Author, Version};
@@ -147,6 +153,8 @@ struct Head {
     placeholder: bool,
     /// For each agent, the connectors for which one of its cards has been approved.
     used: BTreeMap<Name, Vec<Name>>,
+    /// The ids of the suggestions that were dismissed.
+    dismissed: BTreeSet<Name>,
     erasing: Vec<Erasure>,
     retained_after: u64,
     /// For `sign_in`, as the server sealed it.
@@ -176,11 +184,12 @@ pub struct Tenant {
 }
 
 impl Tenant {
-    fn new(setup: Setup, policy: Policy, seq: u64, now: Time) -> Tenant {
+    fn new(setup: Setup, policy: impl Into<Arc<Policy>>, seq: u64, now: Time) -> Tenant {
+        let policy: Arc<Policy> = policy.into();
         Tenant {
             head: Head::default(),
             rules: RuleIndex::new(&policy.rules),
-            policy: Arc::new(policy),
+            policy,
             keys: BTreeMap::new(),
             open: OpenCards::default(),
             grants: Grants::default(),

@@ -44,6 +44,11 @@ impl OpenCards {
             .filter_map(|(_, id)| self.get(*id))
     }
 
+    /// The cards of a task, as they are once it has ended.
+    pub fn untallied(&self, task: Digest) -> Vec<Card> {
+        self.under(task).map(|card| Card { untallied: true, ..Card::clone(card) }).collect()
+    }
+
     pub fn next_timer(&self) -> Option<(Time, CardId)> {
         self.by_timer.first().copied()
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::tally::task_key;
 use super::{Caller, Tenant};
 use crate::call::{Attempt, Context, Outcome, invalid, masked};
-use crate::card::{self, Card, CardId, State};
+use crate::card::{self, CardId, State};
 use crate::event::{Detail, Event, Kind};
 use crate::limits::{TEXT_BYTES_MAX, within};
 use crate::turn::Turn;
@@ -42,17 +42,9 @@ impl Tenant {
         let draft = shows_result.map(|card| self.bare_draft(card.id)).transpose()?;
         if outcome == Outcome::Failed {
             let mut task = self.task(allowed.task, allowed.task_name.is_some())?;
-            allowed
-                .charge
-                .tallied()
-                .for_each(|(measure, total)| task.tally.give_back(&measure, total, allowed.seq));
+            self.give_back(&mut task, &allowed.charge, allowed.seq);
             self.write_task(allowed.task, &task);
-            for (budget, measure, total) in allowed.charge.budgeted() {
-                self.budgets
-                    .entry(budget.clone())
-                    .and_modify(|ledger| ledger.give_back(&measure, total, allowed.seq));
-                self.save_budget(budget);
-            }
+            allowed.charge.budgeted().for_each(|(budget, ..)| self.save_budget(budget));
         }
         let result = (!result.is_empty()).then(|| masked(result));
         let detail = Detail { result: result.as_deref(), ..Detail::default() };
@@ -108,9 +100,7 @@ impl Tenant {
             ..caller.event(Kind::TaskEnded)
         };
         self.log(event, Detail::default());
-        let cards: Vec<Card> =
-            self.open.under(turn.task).map(|card| Card { untallied: true, ..Card::clone(card) }).collect();
-        cards.into_iter().for_each(|card| _ = self.save_card(card));
+        self.open.untallied(turn.task).into_iter().for_each(|card| _ = self.save_card(card));
         let grants: Vec<CardId> = self.grants.of_task(turn.task).collect();
         grants.into_iter().for_each(|id| self.end_grant(id, Some(caller), "its task ended"));
         Ok(())

@@ -137,7 +137,7 @@ impl Tenant {
     }
 
     /// An approved card ends `first_use` for its agent and its connectors.
-    fn note_use(&mut self, card: &Card, draft: &Draft) {
+    pub(super) fn note_use(&mut self, card: &Card, draft: &Draft) {
         let connectors = || draft.current().iter().map(|call| Name::from(connector(&call.facts.action)));
         let used = self.head.used.entry(card.agent.clone().unwrap_or_default()).or_default();
         if connectors().any(|connector| used.binary_search(&connector).is_err()) {

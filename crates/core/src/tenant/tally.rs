@@ -44,16 +44,11 @@ impl Tenant {
         reply: &Reply,
     ) {
         let (seq, now, turn) = (self.seq + 1, self.now, request.turn);
-        request.task.ran(&charge, case.declared.is_some_and(|action| action.taints), seq);
+        self.take(&mut request.task, case, &charge, seq);
         if reply.card.is_some() {
             self.save_task(turn.task, &request.task);
         }
-        for (budget, measure, total) in charge.budgeted() {
-            let ledger = self.budgets.entry(budget.clone()).or_default();
-            ledger.keep(|at| now < at + 32 * DAY);
-            ledger.add(measure, total, seq, now, period_start(Period::Day, &self.policy.timezone, now));
-            self.save_budget(budget);
-        }
+        charge.budgeted().for_each(|(budget, ..)| self.save_budget(budget));
         let allowed = Allowed {
             attempt: request.ticket.attempt_digest,
             at: now,
@@ -71,6 +66,25 @@ impl Tenant {
             result: None,
         };
         self.remember(&request.ticket, slot, reply.card, Some(allowed));
+    }
+
+    /// Counts the call of event `seq` in its task and its budgets, and stores neither.
+    pub(super) fn take(&mut self, task: &mut Task, case: &Case, charge: &Charge, seq: u64) {
+        let now = self.now;
+        task.ran(charge, case.declared.is_some_and(|action| action.taints), seq);
+        for (budget, measure, total) in charge.budgeted() {
+            let ledger = self.budgets.entry(budget.clone()).or_default();
+            ledger.keep(|at| now < at + 32 * DAY);
+            ledger.add(measure, total, seq, now, period_start(Period::Day, &self.policy.timezone, now));
+        }
+    }
+
+    /// Undoes [`Tenant::take`] for a call that failed.
+    pub(super) fn give_back(&mut self, task: &mut Task, charge: &Charge, seq: u64) {
+        charge.tallied().for_each(|(measure, total)| task.tally.give_back(&measure, total, seq));
+        for (budget, measure, total) in charge.budgeted() {
+            self.budgets.entry(budget.clone()).and_modify(|ledger| ledger.give_back(&measure, total, seq));
+        }
     }
 
     pub(super) fn save_budget(&mut self, name: &Name) {
