@@ -23,12 +23,14 @@
 //! ```
 
 mod address;
+mod backtest;
 mod client;
 mod error;
 mod gate;
 mod rpc;
 mod stream;
 pub mod text;
+pub mod wording;
 
 pub use address::Address;
 pub use client::{Client, Options};

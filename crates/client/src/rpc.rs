@@ -69,6 +69,16 @@ rpcs! {
     Policies.revoke_grant(RevokeGrantRequest) -> RevokeGrantResponse, Freely, USUAL;
     /// How much of each budget is used.
     Policies.list_budgets(ListBudgetsRequest) -> ListBudgetsResponse, Freely, USUAL;
+    /// The changes that would spare cards which people keep approving.
+    Policies.list_suggestions(ListSuggestionsRequest) -> ListSuggestionsResponse, Freely, LONG;
+    /// Keeps a suggestion from being made again.
+    Policies.dismiss_suggestion(DismissSuggestionRequest) -> DismissSuggestionResponse, Freely, LONG;
+    /// What observed agents were let do that would have asked.
+    Policies.get_observations(GetObservationsRequest) -> GetObservationsResponse, Freely, LONG;
+    /// The changes that would put calls like a recorded one before a person.
+    Policies.list_tightenings(ListTighteningsRequest) -> ListTighteningsResponse, Freely, USUAL;
+    /// A card or an event as a scenario file.
+    Policies.get_scenario(GetScenarioRequest) -> GetScenarioResponse, Freely, USUAL;
 
     /// One page; [`Self::events`] follows them all.
     Audit.list_events(ListEventsRequest) -> ListEventsResponse, Freely, USUAL;

@@ -18,6 +18,7 @@ mod parse;
 mod probes;
 mod recovery;
 mod render;
+mod replay;
 mod secrets;
 mod server;
 mod services;

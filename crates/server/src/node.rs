@@ -14,6 +14,7 @@ use crate::Settings;
 use crate::access::Access;
 use crate::bad_keys::BadKeys;
 use crate::pace::LastCalm;
+use crate::replay::Replayers;
 use crate::secrets::MasterKey;
 use crate::status::{Result, of_store, unavailable};
 use crate::tls::Tls;
@@ -35,6 +36,7 @@ pub struct Node {
     /// The node is stopping: streams and waits end, so that their callers move on.
     pub draining: CancellationToken,
     pub last_calm: LastCalm,
+    pub replayers: Replayers,
     leases: Mutex<HashMap<Shard, Lease>>,
     writers: Mutex<HashMap<TenantId, Arc<Writer>>>,
 }
@@ -67,6 +69,7 @@ impl Node {
             bad_keys: BadKeys::default(),
             draining,
             last_calm: LastCalm::default(),
+            replayers: Replayers::default(),
             leases: Mutex::default(),
             writers: Mutex::default(),
         })

@@ -184,7 +184,11 @@ fn listed(entry: &Entry) -> proto::Event {
 }
 
 /// Keeps what a member caused or requested, and the events of cards that they may see.
-async fn keep_visible(session: &Session, member: &Name, events: &mut Vec<(Entry, Event)>) -> Result<()> {
+pub(super) async fn keep_visible(
+    session: &Session,
+    member: &Name,
+    events: &mut Vec<(Entry, Event)>,
+) -> Result<()> {
     let is_own = |event: &Event| [&event.person, &event.requester].contains(&&Some(member.clone()));
     let others: Vec<CardId> =
         events.iter().filter(|(_, event)| !is_own(event)).filter_map(|(_, event)| event.card).collect();

@@ -3,12 +3,14 @@
 mod admin;
 mod audit;
 mod cards;
+mod entries;
 mod export;
 mod gate;
 mod inbox;
 mod policy;
 mod position;
 mod sessions;
+mod trust;
 mod watch;
 
 use std::pin::Pin;

@@ -9,16 +9,18 @@ use sayso_proto::apply_request::Change as Requested;
 use sayso_proto::policy_service_server::PolicyService;
 use tonic::{Request, Response};
 
-use super::{Replied, Services, next_page};
+use super::{Replied, Services, Streamed, entries, next_page, trust};
 use crate::access::Rpc;
 use crate::parse::{self, invalid};
 use crate::render::{self, text};
 
 /// A small change compiles the whole policy again, so it counts as at least this much work.
-const POLICY_WORK_BYTES: usize = 64 << 10;
+pub(super) const POLICY_WORK_BYTES: usize = 64 << 10;
 
 #[tonic::async_trait]
 impl PolicyService for Services {
+    type BacktestStream = Streamed<proto::BacktestResponse>;
+
     async fn get_policy(
         &self,
         request: Request<proto::GetPolicyRequest>,
@@ -110,7 +112,9 @@ impl PolicyService for Services {
                 parse::page_token(&request.page_token)?.unwrap_or_default(),
                 parse::page_size(request.page_size),
             );
-            let mut grants: Vec<_> = tenant.grants(caller, after).take(size + 1).map(grant).collect();
+            let wanted =
+                tenant.grants(caller, after).filter(|grant| !request.unused || grant.is_unused(tenant.now()));
+            let mut grants: Vec<_> = wanted.take(size + 1).map(grant).collect();
             let next_page_token = next_page(&mut grants, size, |last| last.id.clone());
             Ok(proto::ListGrantsResponse { grants, next_page_token })
         });
@@ -135,6 +139,51 @@ impl PolicyService for Services {
         let revoking =
             session.run(0, move |tenant, caller| tenant.revoke_grant(caller, id.parse::<CardId>()?));
         revoking.await.map(|()| Response::new(proto::RevokeGrantResponse {}))
+    }
+
+    async fn backtest(&self, request: Request<proto::BacktestRequest>) -> Replied<Self::BacktestStream> {
+        let session = self.0.session(request.metadata(), Rpc::Backtest).await?;
+        trust::backtest(session, request.into_inner()).await.map(Response::new)
+    }
+
+    async fn list_suggestions(
+        &self,
+        request: Request<proto::ListSuggestionsRequest>,
+    ) -> Replied<proto::ListSuggestionsResponse> {
+        let session = self.0.session(request.metadata(), Rpc::ListSuggestions).await?;
+        trust::list_suggestions(session, request.into_inner()).await.map(Response::new)
+    }
+
+    async fn dismiss_suggestion(
+        &self,
+        request: Request<proto::DismissSuggestionRequest>,
+    ) -> Replied<proto::DismissSuggestionResponse> {
+        let session = self.0.session(request.metadata(), Rpc::DismissSuggestion).await?;
+        trust::dismiss_suggestion(session, request.into_inner()).await.map(Response::new)
+    }
+
+    async fn get_observations(
+        &self,
+        request: Request<proto::GetObservationsRequest>,
+    ) -> Replied<proto::GetObservationsResponse> {
+        let session = self.0.session(request.metadata(), Rpc::GetObservations).await?;
+        trust::get_observations(session, request.into_inner()).await.map(Response::new)
+    }
+
+    async fn list_tightenings(
+        &self,
+        request: Request<proto::ListTighteningsRequest>,
+    ) -> Replied<proto::ListTighteningsResponse> {
+        let session = self.0.session(request.metadata(), Rpc::ListTightenings).await?;
+        entries::list_tightenings(session, request.into_inner()).await.map(Response::new)
+    }
+
+    async fn get_scenario(
+        &self,
+        request: Request<proto::GetScenarioRequest>,
+    ) -> Replied<proto::GetScenarioResponse> {
+        let session = self.0.session(request.metadata(), Rpc::GetScenario).await?;
+        entries::get_scenario(session, request.into_inner()).await.map(Response::new)
     }
 }
 
@@ -171,5 +220,6 @@ fn grant(grant: &Grant) -> proto::Grant {
         description: grant.description.clone(),
         create_time: Some(render::time(grant.created_at)),
         expire_time: grant.expires_at.map(render::time),
+        use_time: grant.used_at.map(render::time),
     }
 }
