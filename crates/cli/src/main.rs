@@ -4,6 +4,7 @@ mod card;
 mod commands;
 mod credentials;
 mod event;
+mod findings;
 mod input;
 mod json;
 mod output;

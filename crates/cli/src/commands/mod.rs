@@ -4,6 +4,7 @@ mod activity;
 mod answer;
 mod apply;
 mod audit;
+mod backtest;
 mod call;
 mod console;
 mod context;
@@ -16,6 +17,7 @@ mod login;
 mod policy;
 mod run;
 mod serve;
+mod suggest;
 mod tenant;
 mod trust;
 mod upkeep;
@@ -71,7 +73,7 @@ pub enum Command {
 
     /// Show what a policy file changes, and apply it
     Apply(apply::Apply),
-    /// Read, test or revert the policy
+    /// Read, test, backtest, tune or revert the policy
     #[command(subcommand)]
     Policy(policy::Policy),
     /// Show how a call would be judged, or what each action would get

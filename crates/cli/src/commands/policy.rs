@@ -13,7 +13,7 @@ use sayso_core::yaml::Problem;
 use serde::Serialize;
 
 use super::apply::How;
-use super::{PAGE_MAX, connect};
+use super::{PAGE_MAX, backtest, connect, suggest};
 use crate::input;
 use crate::json::{self, object};
 use crate::output::{BAD, BOLD, DONE, Format, GOOD, Line, PLAIN, emit, emit_exact, emit_json, table};
@@ -45,6 +45,16 @@ pub enum Policy {
         #[arg(required = true, value_name = "FILE")]
         files: Vec<PathBuf>,
     },
+    /// Print a card or an event as a scenario file
+    Scenario(suggest::Scenario),
+    /// Show what a policy file would have done differently to past calls
+    Backtest(backtest::Backtest),
+    /// List, accept or dismiss changes that would spare cards which people keep approving
+    Suggest(suggest::Suggest),
+    /// "I wish I had reviewed this": offer changes that would have caught a call
+    Tighten(suggest::Tighten),
+    /// Show what agents under `observe_until` would have asked, whom, and how often
+    Observed(backtest::Observed),
 }
 
 impl Policy {
@@ -58,6 +68,11 @@ impl Policy {
                 DONE
             }
             Self::Test { files } => test(&files, format),
+            Self::Scenario(command) => command.run(format).await,
+            Self::Backtest(command) => command.run(format).await,
+            Self::Suggest(command) => command.run(format).await,
+            Self::Tighten(command) => command.run(format).await,
+            Self::Observed(command) => command.run(format).await,
         }
     }
 }

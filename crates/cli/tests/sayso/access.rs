@@ -11,7 +11,7 @@ use tonic::transport::{Channel, Endpoint};
 use crate::harness::*;
 
 /// Callers, and the RPCs that are open to exactly them.
-const TABLE: [(&str, &str); 8] = [
+const TABLE: [(&str, &str); 10] = [
     ("books", "Check CheckMany Propose Report Cancel EndTask"),
     ("books vic mel adam olivia operator", "GetCaller"),
     ("books vic mel adam olivia", "Explain GetPolicy Apply"),
@@ -20,6 +20,8 @@ const TABLE: [(&str, &str); 8] = [
         "GetCard ListCards ListInbox Watch ListVersions ListGrants ListBudgets ListEvents GetCheckpoint Prove \
          ListKeys CreateLink EndSession",
     ),
+    ("vic mel adam olivia", "Backtest ListSuggestions GetObservations ListTightenings GetScenario"),
+    ("adam olivia", "DismissSuggestion"),
     ("vic adam olivia", "Export"),
     ("mel adam olivia", "Answer Reopen RevokeGrant CreateKey RevokeKey"),
     ("olivia", "Erase SetClientSecret"),

@@ -24,4 +24,5 @@ mod round_trip;
 mod telemetry;
 mod timers;
 mod tls;
+mod trust;
 mod watch;
