@@ -86,6 +86,7 @@ fn done(what: &str) -> Option<&'static str> {
     Some(match what {
         "answered" => "Your answer is recorded.",
         "applied" => "The policy is changed.",
+        "dismissed" => "It will not be suggested again.",
         "proposed" => "This change needs approval, so it waits on this card.",
         "revoked" => "It is revoked.",
         "secret" => "The client secret is saved. It is never shown again.",

@@ -4,6 +4,7 @@
 
 mod charts;
 mod diff;
+mod findings;
 mod layout;
 mod live;
 mod pages;
@@ -18,6 +19,7 @@ use axum::routing::{get, post};
 use sayso_client::Client;
 
 use crate::pages::{activity, agent, agents, answer, card, change, editor, history, inbox, policy, sign_in};
+use crate::pages::{entry, suggestions};
 
 /// All of the console's routes. The key of `client` is not used.
 pub fn router(client: Client) -> Router {
@@ -28,11 +30,15 @@ pub fn router(client: Client) -> Router {
         .route("/cards/{id}", get(card::page).post(answer::one))
         .route("/cards/{id}/receipt", get(card::receipt))
         .route("/activity", get(activity::page))
+        .route("/activity/{entry}", get(entry::page).post(entry::submit))
+        .route("/activity/{entry}/scenario", get(entry::scenario))
         .route("/agents", get(agents::page).post(change::agent))
         .route("/agent", get(agent::page))
         .route("/keys", post(change::key))
         .route("/policy", get(policy::page).post(change::policy))
         .route("/policy/edit", get(editor::page).post(editor::submit))
+        .route(suggestions::PATH, get(suggestions::page).post(suggestions::submit))
+        .route(suggestions::OBSERVED_PATH, get(suggestions::observed))
         .route("/policy/history", get(history::page))
         .route("/link", get(sign_in::link).post(sign_in::redeem))
         .route("/sign-in", get(sign_in::page).post(sign_in::begin))

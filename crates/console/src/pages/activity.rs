@@ -5,7 +5,7 @@ use maud::{Markup, html};
 use sayso_client::proto::{self, Event, ListBudgetsRequest, ListEventsRequest, Verdict};
 use serde_json::Value;
 
-use super::card;
+use super::{card, entry};
 use crate::charts;
 use crate::layout::{self, Section, empty, heading, input, more, select, table};
 use crate::problem::Result;
@@ -115,9 +115,15 @@ fn row(logged: &Event) -> [Markup; 5] {
         (badge(&first(&["verdict", "outcome", "state", "refusal"]).unwrap_or_default()))
         @if let Some(why) = first(&["reasons", "cause"]) { " " small { (text(&why)) } }
     };
+    let (seq, action) = (logged.seq.to_string(), get("action"));
     let links = html! {
-        @if let Some(path) = event["card"].as_str().map(card::path) {
-            span.links { a href=(path) { "Card" } a href={ (path) "/receipt" } download { "Receipt" } }
+        span.links {
+            @if let Some(path) = event["card"].as_str().map(card::path) {
+                a href=(path) { "Card" } a href={ (path) "/receipt" } download { "Receipt" }
+            }
+            @if action == "sayso.apply" { a href=(entry::scenario_path(&seq)) download { "Scenario" } }
+            @else if event["verdict"] == "allow" && event["card"].is_null() { a href=(entry::path(&seq)) { (entry::DOUBT) } }
+            @else if !action.is_empty() { a href=(entry::path(&seq)) title=(entry::DOUBT) { "Tighten" } }
         }
     };
     [moment(get("at").parse().ok()), who, what, result, links]

@@ -7,7 +7,7 @@ use maud::{Markup, html};
 use sayso_client::proto::prove_request::Subject;
 use sayso_client::proto::{Card, CardState, ListInboxRequest, ProveRequest};
 
-use super::{call, choices};
+use super::{call, choices, entry};
 use crate::diff;
 use crate::layout::{self, Section, avatar, panel};
 use crate::problem::Result;
@@ -212,6 +212,7 @@ fn context(card: &Card) -> Markup {
         p.buttons {
             a.button href=(url("/activity", [("card", card.id.as_str())])) { "History" }
             a.button href={ (path(&card.id)) "/receipt" } download { "Receipt" }
+            @if !card.erased { a.button href=(entry::scenario_path(&card.id)) download { "Save as a scenario" } }
         }
     };
     panel("Context", body)

@@ -1,24 +1,27 @@
-//! Edits the whole policy as YAML: a mistake is shown at its line, and the diff before it is applied.
+//! Edits the whole policy as YAML: a mistake is shown at its line, and the diff and its backtest before it is applied.
 //!
 //! Only what was edited is applied, as a patch. So others' changes stay, and the next `sayso apply`
 //! is still read against the last file from there.
 
+use std::time::Duration;
+
 use axum::response::{IntoResponse, Response};
 use maud::{Markup, html};
 use sayso_client::proto::apply_request::Change;
-use sayso_client::proto::{ApplyRequest, ApplyResponse, Verdict};
+use sayso_client::proto::{ApplyRequest, ApplyResponse, BacktestRequest, Verdict, backtest_request};
 use sayso_core::policy::{normalise, patch_between};
 use sayso_core::yaml::{Source, to_yaml};
 
 use super::change;
 use super::policy::frame;
-use crate::diff;
 use crate::layout::panel;
 use crate::problem::{Problem, Result};
 use crate::show::lines;
 use crate::visit::Visit;
+use crate::{diff, findings};
 
 const PATH: &str = "/policy/edit";
+const BACKTEST_PATIENCE: Duration = Duration::from_secs(20);
 
 pub async fn page(visit: Visit) -> Result {
     let (policy, version) = visit.policy(0).await?;
@@ -30,10 +33,11 @@ pub async fn submit(visit: Visit) -> Result {
     let attempt = async {
         let patch = patch(&visit, text, base).await?;
         if visit.fields.get("step") == "apply" {
-            return change::apply(&visit, patch, visit.fields.number("version")?, "/policy").await;
+            return change::apply(&visit, Change::Patch(patch), visit.fields.number("version")?, "/policy")
+                .await;
         }
-        let tried = try_out(&visit, patch).await?;
-        Ok(render(&visit, text, (base, tried.version), preview(&visit, &tried)))
+        let tried = try_out(&visit, Change::Patch(patch.clone())).await?;
+        Ok(render(&visit, text, (base, tried.version), preview(&visit, &tried, patch).await))
     };
     let problem = match attempt.await {
         Ok(response) => return Ok(response),
@@ -51,13 +55,25 @@ async fn try_out(visit: &Visit, change: Change) -> Result<ApplyResponse> {
 }
 
 /// What `text` changes of the version `base`. The server reads it whole first, so that a mistake has its line.
-async fn patch(visit: &Visit, text: &str, base: u64) -> Result<Change> {
+async fn patch(visit: &Visit, text: &str, base: u64) -> Result<String> {
     try_out(visit, Change::Replacement(text.into())).await?;
     let edited = Source::parse(text).map_err(|problem| Problem::invalid(problem.to_string()))?.value;
-    Ok(Change::Patch(patch_between(&visit.policy(base).await?.0, &normalise(edited)).to_string()))
+    Ok(patch_between(&visit.policy(base).await?.0, &normalise(edited)).to_string())
 }
 
-fn preview(visit: &Visit, tried: &ApplyResponse) -> Markup {
+/// A backtest that fails or takes long does not keep a change from being made.
+async fn backtest(visit: &Visit, patch: String) -> Markup {
+    let request = BacktestRequest { change: Some(backtest_request::Change::Patch(patch)), since: None };
+    match tokio::time::timeout(BACKTEST_PATIENCE, visit.client.backtest(request, |_, _| ())).await {
+        Ok(Ok(report)) => findings::report(&report),
+        Ok(Err(error)) => Problem::from(error).notice(),
+        Err(_) => html! {
+            p.notice.warn { "The history is too long to replay here. Run " code { "sayso policy backtest" } "." }
+        },
+    }
+}
+
+async fn preview(visit: &Visit, tried: &ApplyResponse, patch: String) -> Markup {
     if tried.differences.is_empty() {
         return html! { p.notice.plain role="status" { "This changes nothing." } };
     }
@@ -78,10 +94,11 @@ fn preview(visit: &Visit, tried: &ApplyResponse) -> Markup {
             }
         }
     };
-    panel(
-        "What would change",
-        html! { (diff::of_policy(&tried.differences)) (visit.control(PATH, &hidden, form)) },
-    )
+    let backtest = backtest(visit, patch).await;
+    html! {
+        (panel("What would change", diff::of_policy(&tried.differences)))
+        (panel("What it would have done in the last 30 days", html! { (backtest) (visit.control(PATH, &hidden, form)) }))
+    }
 }
 
 fn excerpt(text: &str, line: usize) -> Markup {

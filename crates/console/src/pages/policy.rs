@@ -4,6 +4,7 @@ use maud::{Markup, html};
 use sayso_client::proto::{Grant, ListGrantsRequest};
 use serde_json::Value;
 
+use super::suggestions;
 use crate::layout::{self, Section, heading, input, more, panel, select, table};
 use crate::problem::Result;
 use crate::show::{badge, chips, entries, instant, items, moment, text, words};
@@ -16,10 +17,17 @@ const ENTRIES_MAX: usize = 200;
 /// The heading and tabs of the policy's pages.
 pub fn frame(visit: &Visit, current: &str, version: u64, body: Markup) -> axum::response::Response {
     let source = if visit.has_controls() { "Editor" } else { "Source" };
+    let tabs = [
+        ("Overview", "/policy"),
+        (source, "/policy/edit"),
+        ("Suggestions", suggestions::PATH),
+        ("Observed", suggestions::OBSERVED_PATH),
+        ("History", "/policy/history"),
+    ];
     let body = html! {
         (heading("Policy", &format!("Version {version} is in force."), html! {}))
         nav.tabs aria-label="Policy" {
-            @for (name, path) in [("Overview", "/policy"), (source, "/policy/edit"), ("History", "/policy/history")] {
+            @for (name, path) in tabs {
                 a href=(path) aria-current=[(path == current).then_some("page")] { (name) }
             }
         }
