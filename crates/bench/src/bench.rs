@@ -58,6 +58,9 @@ pub struct Sizes {
     /// Events of the long log in `history`; the short one has a hundredth
     #[arg(long, value_name = "N", default_value_t = 10_000_000, value_parser = within(10_000, 100_000_000))]
     pub events: usize,
+    /// Events of the log in `backtest`
+    #[arg(long, value_name = "N", default_value_t = 1_000_000, value_parser = within(1000, 100_000_000))]
+    pub replayed: usize,
     /// Tenants in `tenants`
     #[arg(long, value_name = "N", default_value_t = 10_000, value_parser = within(1, 100_000))]
     pub tenants: usize,

@@ -1,6 +1,7 @@
 //! The workloads by name. Each gives rows, with the targets that they are held to.
 
 mod approve;
+mod backtest;
 mod console;
 mod decide;
 mod failover;
@@ -32,6 +33,8 @@ pub enum Workload {
     Large,
     /// Decisions, proofs, searches and exports on a long log, against a short one
     History,
+    /// Replaying a long log, against deciding; and live calls beside it, against alone
+    Backtest,
     /// PostgreSQL against SQLite
     Postgres,
     /// Decisions in many tenants, against one
@@ -70,6 +73,7 @@ impl Workload {
             Workload::Rules => bench.rounds(async || rules::round(bench).await).await,
             Workload::Large => bench.rounds(async || large::round(bench).await).await,
             Workload::History => history::run(bench).await,
+            Workload::Backtest => backtest::run(bench).await,
             Workload::Postgres => bench.rounds(async || postgres::round(bench).await).await,
             Workload::Tenants => bench.rounds(async || tenants::round(bench).await).await,
             Workload::Flood => bench.rounds(async || flood::round(bench).await).await,
