@@ -121,7 +121,7 @@ pub async fn observed(visit: Visit) -> Result {
             }))
         } @else {
             (panel("What would have asked", html! {
-                p.figure { (seen.cards_per_week) " " small { "cards a week" } }
+                p.figure { (seen.cards_per_week) " " small { "a week" } }
                 p.muted { (count(section.count, "observed call")) " since " (moment(instant(seen.since))) "." }
                 (findings::groups(&section, "", |group| html! {
                     (findings::verdict(group.after.as_ref())) " · " (group.per_week) " a week"
