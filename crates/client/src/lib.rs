@@ -23,6 +23,7 @@
 //! ```
 
 mod address;
+mod backtest;
 mod client;
 mod error;
 mod gate;
@@ -32,6 +33,7 @@ mod simulation;
 mod stream;
 mod task;
 pub mod text;
+pub mod wording;
 
 pub use address::Address;
 pub use client::{Client, Options};

@@ -5,6 +5,7 @@ mod activity;
 mod answer;
 mod apply;
 mod audit;
+mod backtest;
 mod call;
 mod completions;
 mod console;
@@ -19,6 +20,7 @@ mod mcp;
 mod policy;
 mod run;
 mod serve;
+mod suggest;
 mod tenant;
 mod trust;
 mod upkeep;
@@ -79,7 +81,7 @@ pub enum Command {
 
     /// Show what a policy file changes, and apply it
     Apply(apply::Apply),
-    /// Read, test or revert the policy
+    /// Read, test, backtest, tune or revert the policy
     #[command(subcommand)]
     Policy(policy::Policy),
     /// Show how a call would be judged, or what each action would get
