@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::{env, fs};
 
-const FILES: [&str; 7] = ["admin", "audit", "call", "card", "gate", "policy", "session"];
+const FILES: [&str; 8] = ["admin", "audit", "call", "card", "channel", "gate", "policy", "session"];
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     println!("cargo::rerun-if-changed=proto");

@@ -101,6 +101,7 @@ async function populate(acme) {
     agents: "/agents",
     agent: "/agent?name=inbox",
     ...policy,
+    channels: "/channels",
   });
 }
 

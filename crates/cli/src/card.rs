@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use sayso_client::proto::{Card, CardCall, CardState, Decision, Difference, Outcome, Part, Route};
+use sayso_client::text::failed_delivery;
 
 use crate::json;
 use crate::output::{BOLD, DIM, Line, PLAIN, WAITING, style_of};
@@ -129,6 +130,7 @@ fn votes(sheet: &mut Sheet, card: &Card) {
         card.votes.iter().map(|vote| format!("{} at {}", vote.person, moment(instant(vote.time)))),
     );
     sheet.row("Can approve", card.approvers.join(", "));
+    sheet.rows("Undelivered", WAITING, card.failed_deliveries.iter().map(failed_delivery));
     sheet.rows(
         "Notes",
         PLAIN,

@@ -1,5 +1,6 @@
 //! The shapes that `--json` prints, and JSON text passed on with all its digits.
 
+pub use sayso_client::json::{compact, indented};
 use sayso_client::proto::{self, Outcome};
 use serde::Serialize;
 use serde_json::value::RawValue;
@@ -27,57 +28,6 @@ pub fn set(text: &str) -> Option<&str> {
 /// JSON text as a value on one line, or `null` if there is none.
 pub fn embedded(json: &str) -> Option<Box<RawValue>> {
     RawValue::from_string(compact(json)).ok()
-}
-
-pub fn compact(json: &str) -> String {
-    tokens(json).collect()
-}
-
-/// JSON text as indented lines. An escape that hides a plain character is resolved.
-pub fn indented(json: &str) -> Vec<String> {
-    let (mut lines, mut line, mut depth) = (Vec::new(), String::new(), 0usize);
-    let mut previous = "";
-    for token in tokens(json) {
-        let (opened, closes) = (matches!(previous, "{" | "["), matches!(token, "}" | "]"));
-        depth = (depth + usize::from(opened)).saturating_sub(usize::from(closes));
-        if previous == "," || opened != closes {
-            lines.push(std::mem::replace(&mut line, "  ".repeat(depth)));
-        } else if previous == ":" {
-            line.push(' ');
-        }
-        let plain = serde_json::from_str::<String>(token).and_then(|text| serde_json::to_string(&text));
-        line.push_str(plain.as_deref().unwrap_or(token));
-        previous = token;
-    }
-    lines.extend((!line.is_empty()).then_some(line));
-    lines
-}
-
-/// The strings, scalars and punctuation of JSON text, each as it was written.
-fn tokens(mut rest: &str) -> impl Iterator<Item = &str> {
-    const PUNCTUATION: &[u8] = b"{}[],:";
-    std::iter::from_fn(move || {
-        rest = rest.trim_ascii_start();
-        let mut bytes = rest.bytes();
-        let length = match bytes.next()? {
-            b'"' => {
-                let mut escaped = false;
-                let closes = |byte| {
-                    let closes = byte == b'"' && !escaped;
-                    escaped = byte == b'\\' && !escaped;
-                    closes
-                };
-                bytes.position(closes).map(|at| at + 2)
-            }
-            byte if PUNCTUATION.contains(&byte) => Some(1),
-            _ => bytes
-                .position(|byte| PUNCTUATION.contains(&byte) || byte.is_ascii_whitespace())
-                .map(|at| at + 1),
-        };
-        let token;
-        (token, rest) = rest.split_at(length.unwrap_or(rest.len()));
-        Some(token)
-    })
 }
 
 pub fn list<'a, T, S>(items: &'a [T], shape: impl Fn(&'a T) -> S) -> Vec<S> {
@@ -144,6 +94,9 @@ pub fn card(card: &proto::Card) -> impl Serialize {
         offers: list(&card.offers, offer),
         editable: card.editable,
         reopenable: card.reopenable,
+        failed_deliveries: list(&card.failed_deliveries, |failed| {
+            object! { channel: &failed.channel, person: set(&failed.person), cause: &failed.cause, retrying: failed.retrying }
+        }),
     }
 }
 

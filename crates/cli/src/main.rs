@@ -1,6 +1,7 @@
 //! The `sayso` binary: arguments in, text out.
 
 mod card;
+mod channels;
 mod commands;
 mod credentials;
 mod event;

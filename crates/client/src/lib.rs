@@ -26,6 +26,7 @@ mod address;
 mod client;
 mod error;
 mod gate;
+pub mod json;
 mod rpc;
 mod stream;
 pub mod text;

@@ -10,6 +10,7 @@ use crate::gate::{known, random_id};
 use crate::proto::admin_service_client::AdminServiceClient as Admin;
 use crate::proto::audit_service_client::AuditServiceClient as Audit;
 use crate::proto::card_service_client::CardServiceClient as Cards;
+use crate::proto::delivery_service_client::DeliveryServiceClient as Deliveries;
 use crate::proto::gate_service_client::GateServiceClient as Gate;
 use crate::proto::policy_service_client::PolicyServiceClient as Policies;
 use crate::proto::session_service_client::SessionServiceClient as Sessions;
@@ -91,6 +92,31 @@ rpcs! {
     Admin.list_keys(ListKeysRequest) -> ListKeysResponse, Freely, USUAL;
     /// Ends a key and its streams.
     Admin.revoke_key(RevokeKeyRequest) -> RevokeKeyResponse, Freely, USUAL;
+    /// The tenant's channels, and the kinds that can be connected.
+    Admin.list_channels(ListChannelsRequest) -> ListChannelsResponse, Freely, USUAL;
+    /// Tries and stores a channel's settings. Not repeated if its outcome is unknown.
+    Admin.connect_channel(ConnectChannelRequest) -> ConnectChannelResponse, IfNothingWasDone, LONG;
+    /// Stops and forgets a channel. Not repeated if its outcome is unknown.
+    Admin.disconnect_channel(DisconnectChannelRequest) -> DisconnectChannelResponse, IfNothingWasDone, USUAL;
+    /// Sends a test message. Not repeated if its outcome is unknown.
+    Admin.test_channel(TestChannelRequest) -> TestChannelResponse, IfNothingWasDone, LONG;
+    /// Makes a link that pairs a chat account with a person.
+    Admin.pair_channel(PairChannelRequest) -> PairChannelResponse, Freely, USUAL;
+
+    /// With a channel's key: its settings and progress.
+    Deliveries.load_channel(LoadChannelRequest) -> LoadChannelResponse, Freely, USUAL;
+    /// With a channel's key: the next changes of cards.
+    Deliveries.read_changes(ReadChangesRequest) -> ReadChangesResponse, Freely, USUAL;
+    /// With a channel's key: cards with their readers and copies.
+    Deliveries.get_deliveries(GetDeliveriesRequest) -> GetDeliveriesResponse, Freely, USUAL;
+    /// With a channel's key: stores its position and copies.
+    Deliveries.save_progress(SaveProgressRequest) -> SaveProgressResponse, Freely, USUAL;
+    /// With a channel's key: whose address this is.
+    Deliveries.identify(IdentifyRequest) -> IdentifyResponse, Freely, USUAL;
+    /// With a channel's key: records a stranger's answer.
+    Deliveries.refuse_stranger(RefuseStrangerRequest) -> RefuseStrangerResponse, Freely, USUAL;
+    /// With a channel's key: gives an address to a code's person.
+    Deliveries.finish_pairing(FinishPairingRequest) -> FinishPairingResponse, Freely, USUAL;
 
     /// Makes a one-time code for the console.
     Sessions.create_link(CreateLinkRequest) -> CreateLinkResponse, Freely, USUAL;

@@ -29,6 +29,13 @@ pub fn visible(text: &str) -> Cow<'_, str> {
     shown.into()
 }
 
+/// One line, such as `email to ann: the server is down (still trying)`.
+pub fn failed_delivery(failed: &crate::proto::FailedDelivery) -> String {
+    let to = if failed.person.is_empty() { "" } else { " to " };
+    let next = if failed.retrying { "still trying" } else { "given up" };
+    format!("{}{to}{}: {} ({next})", failed.channel, failed.person, failed.cause)
+}
+
 /// Whether the character draws nothing, or moves others.
 pub fn is_invisible(character: char) -> bool {
     match character {

@@ -12,13 +12,15 @@ pub enum Section {
     Activity,
     Agents,
     Policy,
+    Channels,
 }
 
-const SECTIONS: [(Section, &str, &str, &str); 4] = [
+const SECTIONS: [(Section, &str, &str, &str); 5] = [
     (Section::Inbox, "Inbox", "/", "M3 13l3-8h12l3 8v6H3zM3 13h5l1.5 3h5l1.5-3h5"),
     (Section::Activity, "Activity", "/activity", "M3 12h4l3-7 4 14 3-7h4"),
     (Section::Agents, "Agents", "/agents", "M5 9h14v10H5zM12 9V5M9 13v2M15 13v2M2 13v2M22 13v2"),
     (Section::Policy, "Policy", "/policy", "M12 3l7 3v6c0 4-3 7-7 9-4-2-7-5-7-9V6zM9 12l2 2 4-4"),
+    (Section::Channels, "Channels", "/channels", "M4 5h16v11h-9l-4 4v-4H4zM8 9h8M8 12h5"),
 ];
 
 fn document(title: &str, body: Markup) -> Response {
@@ -87,6 +89,8 @@ fn done(what: &str) -> Option<&'static str> {
         "answered" => "Your answer is recorded.",
         "applied" => "The policy is changed.",
         "proposed" => "This change needs approval, so it waits on this card.",
+        "tested" => "A test message is sent.",
+        "disconnected" => "The channel is disconnected.",
         "revoked" => "It is revoked.",
         "secret" => "The client secret is saved. It is never shown again.",
         _ => return None,

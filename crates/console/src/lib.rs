@@ -34,6 +34,7 @@ pub fn router(client: Client) -> Router {
         .route("/policy", get(policy::page).post(change::policy))
         .route("/policy/edit", get(editor::page).post(editor::submit))
         .route("/policy/history", get(history::page))
+        .route("/channels", get(pages::channels::page).post(pages::channels::change))
         .route("/link", get(sign_in::link).post(sign_in::redeem))
         .route("/sign-in", get(sign_in::page).post(sign_in::begin))
         .route(sign_in::CALLBACK, get(sign_in::callback).post(sign_in::finish))

@@ -37,6 +37,8 @@ pub enum Rejection {
     NotOffered,
     NoteRequired,
     Blocked,
+    /// An answer on a channel came from none of the tenant's people.
+    Stranger,
 }
 
 impl Rejection {

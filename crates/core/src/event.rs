@@ -59,6 +59,10 @@ pub enum Kind {
     PolicyApplied,
     KeyCreated,
     KeyRevoked,
+    ChannelConnected,
+    ChannelDisconnected,
+    PairingOffered,
+    ChannelPaired,
     Erased,
     /// The store came from a backup, so events after the one before this may have been lost.
     Restored,
@@ -79,6 +83,9 @@ pub struct Event {
     pub key: Option<Name>,
     #[serde(skip_serializing_if = "is_default")]
     pub platform: bool,
+    /// The channel through which they acted, or that was changed.
+    #[serde(skip_serializing_if = "is_default")]
+    pub channel: Option<Name>,
     /// The agent whose call it is about, and for whom that acts.
     #[serde(skip_serializing_if = "is_default")]
     pub agent: Option<Name>,

@@ -49,6 +49,18 @@ pub enum Rpc {
     CreateKey,
     ListKeys,
     RevokeKey,
+    ListChannels,
+    ConnectChannel,
+    DisconnectChannel,
+    TestChannel,
+    PairChannel,
+    LoadChannel,
+    ReadChanges,
+    GetDeliveries,
+    SaveProgress,
+    Identify,
+    RefuseStranger,
+    FinishPairing,
     CreateLink,
     EndSession,
     SetClientSecret,
@@ -63,6 +75,7 @@ pub enum Kind {
     Admin,
     Owner,
     Operator,
+    Channel,
 }
 
 impl From<Role> for Kind {

@@ -52,10 +52,12 @@ impl News {
         });
         News {
             changes: changes.collect(),
-            needs_look: batch
-                .events
-                .iter()
-                .any(|logged| matches!(logged.event.kind, Kind::PolicyApplied | Kind::KeyRevoked)),
+            needs_look: batch.events.iter().any(|logged| {
+                matches!(
+                    logged.event.kind,
+                    Kind::PolicyApplied | Kind::KeyRevoked | Kind::ChannelPaired | Kind::ChannelDisconnected
+                )
+            }),
             policy: tenant.policy().clone(),
             now: tenant.now(),
         }

@@ -8,6 +8,7 @@ use http::{Request, Response};
 use sayso_proto::admin_service_server::AdminServiceServer;
 use sayso_proto::audit_service_server::AuditServiceServer;
 use sayso_proto::card_service_server::CardServiceServer;
+use sayso_proto::delivery_service_server::DeliveryServiceServer;
 use sayso_proto::gate_service_server::GateServiceServer;
 use sayso_proto::policy_service_server::PolicyServiceServer;
 use sayso_proto::session_service_server::SessionServiceServer;
@@ -18,7 +19,6 @@ use tonic_health::server::{HealthReporter, HealthService};
 use tonic_web::GrpcWebLayer;
 use tower::{Layer, ServiceExt};
 
-use crate::Error;
 use crate::cluster::{FORWARDED_HEADER, HELLO_PATH, Routed, Router};
 use crate::node::Node;
 use crate::pages::Pages;
@@ -27,6 +27,7 @@ use crate::services::Services;
 use crate::session::bearer;
 use crate::status::code_of;
 use crate::telemetry::traces::Trace;
+use crate::{Error, channels};
 
 pub struct Front {
     node: Arc<Node>,
@@ -56,6 +57,9 @@ impl Front {
             .add_service(PolicyServiceServer::new(services.clone()).max_decoding_message_size(bytes))
             .add_service(AuditServiceServer::new(services.clone()))
             .add_service(SessionServiceServer::new(services.clone()))
+            .add_service(
+                DeliveryServiceServer::new(services.clone()).max_decoding_message_size(bytes.max(4 << 20)),
+            )
             .add_service(AdminServiceServer::new(services.clone()).max_decoding_message_size(bytes))
             .add_service(tonic_health::pb::health_server::HealthServer::new(
                 HealthService::from_health_reporter(health.clone()),
@@ -79,6 +83,9 @@ impl Front {
     ) -> Result<Response<Body>, Infallible> {
         if let Some(probe) = Probe::of(&request) {
             return Ok(Box::pin(probe.answer(&self.health)).await);
+        }
+        if let Some(addressee) = channels::addressee(&request) {
+            return Ok(Box::pin(channels::receive(&self.node, addressee, request)).await);
         }
         let content_type = request.headers().get(http::header::CONTENT_TYPE);
         if !content_type.is_some_and(|value| value.as_bytes().starts_with(b"application/grpc"))

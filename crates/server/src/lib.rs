@@ -3,8 +3,8 @@
 
 mod access;
 mod bad_keys;
+mod channels;
 mod cluster;
-mod destination;
 mod erase;
 mod feed;
 mod front;
@@ -31,6 +31,7 @@ mod turns;
 mod upkeep;
 mod writer;
 
+pub use channels::{Channels, Checked};
 pub use pages::Door;
 pub use recovery::recover_key;
 pub use server::{Error, FirstKeys, Server, migrate_store, runtime};

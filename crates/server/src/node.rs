@@ -1,6 +1,7 @@
 //! What one node holds: its shards' leases, and a writer for each tenant that is in use.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::{Duration, SystemTime};
 
 use foldhash::HashMap;
@@ -13,6 +14,7 @@ use tokio_util::sync::CancellationToken;
 use crate::Settings;
 use crate::access::Access;
 use crate::bad_keys::BadKeys;
+use crate::channels::{ALWAYS_AWAKE, Hook};
 use crate::pace::LastCalm;
 use crate::secrets::MasterKey;
 use crate::status::{Result, of_store, unavailable};
@@ -23,6 +25,8 @@ use crate::writer::Writer;
 pub const OPERATOR_KEY: &str = "operator_key_hash";
 /// How often to look for unloaded tenants whose timers are due.
 const WAKE_EVERY: Duration = Duration::from_millis(500);
+/// On every so many of those rounds, tenants with channels are loaded too, in case a writer has failed.
+const CHANNEL_ROUNDS: u64 = 20;
 
 pub struct Node {
     pub store: Store,
@@ -35,6 +39,9 @@ pub struct Node {
     /// The node is stopping: streams and waits end, so that their callers move on.
     pub draining: CancellationToken,
     pub last_calm: LastCalm,
+    pub channels: OnceLock<Arc<Hook>>,
+    /// Shards were taken whose tenants with channels have not been loaded yet.
+    has_new_shards: AtomicBool,
     leases: Mutex<HashMap<Shard, Lease>>,
     writers: Mutex<HashMap<TenantId, Arc<Writer>>>,
 }
@@ -67,6 +74,8 @@ impl Node {
             bad_keys: BadKeys::default(),
             draining,
             last_calm: LastCalm::default(),
+            channels: OnceLock::new(),
+            has_new_shards: AtomicBool::new(false),
             leases: Mutex::default(),
             writers: Mutex::default(),
         })
@@ -79,7 +88,9 @@ impl Node {
 
     /// Starts to serve these shards.
     pub fn hold(&self, leases: Vec<Lease>) {
+        let are_new = !leases.is_empty();
         lock(&self.leases).extend(leases.into_iter().map(|lease| (lease.shard(), lease)));
+        self.has_new_shards.fetch_or(are_new, Relaxed);
     }
 
     /// The tenant's writer, which is started if need be. It stays loaded while the handle is held.
@@ -125,11 +136,15 @@ impl Node {
         self.bad_keys.is_operator(key, read).await
     }
 
-    /// Loads the tenants whose timers are due. Their writers then fire them.
+    /// Loads the tenants whose timers are due, and those with channels. Their writers do the rest.
     pub async fn wake_tenants(self: Arc<Self>) {
-        loop {
+        for round in 1.. {
             tokio::time::sleep(WAKE_EVERY).await;
-            for id in self.store.due(now().0).await.unwrap_or_default() {
+            let mut due = self.store.due(now().0).await.unwrap_or_default();
+            if self.has_new_shards.swap(false, Relaxed) || round % CHANNEL_ROUNDS == 0 {
+                due.extend(self.store.waking(ALWAYS_AWAKE, ALWAYS_AWAKE).await.unwrap_or_default());
+            }
+            for id in due {
                 _ = self.writer(id);
             }
         }

@@ -1,7 +1,5 @@
 //! OpenID Connect's code flow with PKCE. Nothing counts unless it is in an ID token that was verified here.
 
-use std::sync::Arc;
-
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD as BASE64, Engine};
 use futures_util::future::BoxFuture;
 use openidconnect::core::{CoreAuthenticationFlow, CoreClient, CoreClientAuthMethod, CoreProviderMetadata};
@@ -18,7 +16,6 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tonic::{Code, Status};
 
-use crate::destination::fetch;
 use crate::node::now;
 use crate::status::{Result, rejected, status};
 
@@ -45,8 +42,7 @@ pub struct Ticket {
 pub struct Provider {
     pub settings: SignIn,
     pub secret: Option<String>,
-    /// The hosts that the operator allows.
-    pub listed: Arc<[String]>,
+    pub guard: sayso_destination::Guard,
 }
 
 impl Provider {
@@ -108,10 +104,10 @@ impl Provider {
     }
 
     fn http(&self) -> impl Fn(HttpRequest) -> BoxFuture<'static, std::io::Result<HttpResponse>> + use<> {
-        let listed = self.listed.clone();
+        let guard = self.guard.clone();
         move |request| {
-            let listed = listed.clone();
-            Box::pin(async move { fetch(request, &listed).await })
+            let guard = guard.clone();
+            Box::pin(async move { guard.fetch(request).await })
         }
     }
 }

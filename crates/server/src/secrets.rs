@@ -112,7 +112,11 @@ pub enum Realm {
 impl Realm {
     /// `sayso_`, the realm, `_`, and 128 random bits.
     pub fn new_key(self) -> String {
-        let secret = hex::encode(rand::random::<[u8; 16]>());
+        self.key(&rand::random::<[u8; 16]>())
+    }
+
+    pub fn key(self, secret: &[u8]) -> String {
+        let secret = hex::encode(secret);
         match self {
             Realm::Operator => format!("sayso_operator_{secret}"),
             Realm::Tenant(id) => format!("sayso_{:016x}_{secret}", id.0),

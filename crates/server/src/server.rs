@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use http::{Request, Response};
 use sayso_core::tenant::KeyHash;
+use sayso_destination::Guard;
 use sayso_store::Store;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
@@ -15,6 +16,7 @@ use tonic_health::ServingStatus;
 use tonic_health::server::HealthReporter;
 
 use crate::access::Access;
+use crate::channels::{Channels, Hook};
 use crate::cluster::{self, Shards};
 use crate::front::Front;
 use crate::node::{Node, OPERATOR_KEY};
@@ -76,7 +78,10 @@ pub struct Server {
     address: SocketAddr,
     first_keys: Option<FirstKeys>,
     pages: Option<MakePages>,
+    channels: Option<MakeChannels>,
 }
+
+type MakeChannels = Box<dyn FnOnce(Door, Guard) -> Result<Box<dyn Channels>, Error> + Send + Sync>;
 
 impl Server {
     /// Opens the store and the port. `home` holds the SQLite data and the master key, unless the settings name others.
@@ -96,7 +101,7 @@ impl Server {
         metrics().observe(&node);
         let shards = Shards::start(&node, guard, address).await?;
         let first_keys = initialise(&node).await?;
-        Ok(Server { node, shards, listener, address, first_keys, pages: None })
+        Ok(Server { node, shards, listener, address, first_keys, pages: None, channels: None })
     }
 
     /// Gives every request that is not gRPC, gRPC-Web or a probe to the service that `make` builds.
@@ -116,6 +121,18 @@ impl Server {
         Server { pages: Some(Box::new(make)), ..self }
     }
 
+    /// Runs tenants' channels with what `make` builds.
+    pub fn with_channels<C: Channels + 'static, E: std::fmt::Display>(
+        self,
+        make: impl FnOnce(Door, Guard) -> Result<C, E> + Send + Sync + 'static,
+    ) -> Server {
+        let make = |door, guard| match make(door, guard) {
+            Ok(channels) => Ok(Box::new(channels) as Box<dyn Channels>),
+            Err(error) => Err(Error::Setting(error.to_string())),
+        };
+        Server { channels: Some(Box::new(make)), ..self }
+    }
+
     /// Where a client on this machine reaches it.
     pub fn url(&self) -> String {
         let scheme = if self.node.tls.is_some() { "https" } else { "http" };
@@ -131,12 +148,17 @@ impl Server {
 
     /// Serves until `shutdown`, and then hands its shards over, answers the requests in progress and closes the store.
     pub async fn run(self, shutdown: impl Future<Output = ()>) -> Result<(), Error> {
-        let Server { node, shards, listener, pages, .. } = self;
+        let public_url = self.node.settings.public_url.clone().unwrap_or_else(|| self.url());
+        let Server { node, shards, listener, pages, channels, .. } = self;
         let (health, closing) = (HealthReporter::new(), CancellationToken::new());
         health.set_service_status("", ServingStatus::NotServing).await;
         let front = Front::new(&node, shards.router(), health.clone())?;
         if let Some(make) = pages {
             _ = front.pages.set(make(Door::new(&front))?);
+        }
+        if let Some(make) = channels {
+            let channels = make(Door::new(&front), node.settings.guard())?;
+            _ = node.channels.set(Arc::new(Hook { channels, public_url }));
         }
         let serving = tokio::spawn(listener::serve(listener, node.tls.clone(), front, closing.clone()));
         let stopped = tokio::select! {

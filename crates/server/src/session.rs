@@ -8,7 +8,7 @@ use http::HeaderMap;
 use sayso_core::card::{Card, CardId};
 use sayso_core::draft::Draft;
 use sayso_core::policy::{Policy, Verdict};
-use sayso_core::tenant::{Caller, KeyHash, Reply};
+use sayso_core::tenant::{Actor, Caller, KeyHash, Reply};
 use sayso_core::time::Time;
 use sayso_core::view::View;
 use sayso_core::{Name, Rejection, Tenant};
@@ -62,8 +62,11 @@ struct Pass {
 impl Pass {
     fn admit(&self, tenant: &mut Tenant) -> sayso_core::Result<Caller> {
         let caller = tenant.authenticate(self.key, self.acting.as_deref())?;
-        let kind =
-            if caller.agent().is_some() { Some(Kind::Agent) } else { tenant.role(&caller).map(Kind::from) };
+        let kind = match caller.actor {
+            Actor::Agent(_) => Some(Kind::Agent),
+            Actor::Channel => Some(Kind::Channel),
+            Actor::Person(_) => tenant.role(&caller).map(Kind::from),
+        };
         let rpc: &str = self.rpc.into();
         match kind {
             Some(kind) if self.permitted.includes(kind) => Ok(caller),

@@ -33,9 +33,12 @@ pub struct Settings {
     /// Protects the keys in the database [default: master.key under SAYSO_HOME, made once]
     #[arg(long, env = "SAYSO_MASTER_KEY", value_name = "KEY", hide_env_values = true)]
     pub master_key: Option<String>,
-    /// Lets tenants name this private or plain-HTTP host, as a sign-in provider: HOST or HOST:PORT
+    /// Lets tenants name this private or plain-HTTP host, for a channel or a sign-in provider: HOST or HOST:PORT
     #[arg(long, env = "SAYSO_ALLOW_DESTINATION", value_name = "HOST", value_delimiter = ',')]
     pub allow_destination: Vec<String>,
+    /// Where people and services reach this server, for links in messages [default: the address that it serves on]
+    #[arg(long, env = "SAYSO_PUBLIC_URL", value_name = "URL", value_parser = public_url)]
+    pub public_url: Option<String>,
     /// How long a tenant with no traffic stays in memory
     #[arg(long, env = "SAYSO_UNLOAD_AFTER", value_name = "DURATION", default_value = "5m", value_parser = parse_duration)]
     pub unload_after: Duration,
@@ -46,6 +49,26 @@ pub struct Settings {
     pub tls: TlsSettings,
     #[command(flatten, next_help_heading = "Limits")]
     pub limits: LimitSettings,
+}
+
+impl Settings {
+    /// The way out to what tenants name.
+    pub fn guard(&self) -> sayso_destination::Guard {
+        sayso_destination::Guard::new(&self.allow_destination)
+    }
+}
+
+fn public_url(text: &str) -> Result<String, &'static str> {
+    let is_bare = |url: &http::Uri| {
+        matches!(url.scheme_str(), Some("http" | "https")) && url.path() == "/" && url.query().is_none()
+    };
+    let url = text
+        .trim()
+        .parse()
+        .ok()
+        .filter(is_bare)
+        .ok_or("give a URL with no path, such as https://sayso.example")?;
+    Ok(url.to_string().trim_end_matches('/').to_owned())
 }
 
 #[derive(Args, Clone)]

@@ -10,7 +10,7 @@ use tonic_types::{ErrorDetails, StatusExt};
 /// A longer message could push the status out of a proxy's or a client's limit on trailers.
 const MESSAGE_BYTES_MAX: usize = 1000;
 
-pub type Result<T> = std::result::Result<T, Status>;
+pub type Result<T, E = Status> = std::result::Result<T, E>;
 
 pub fn status(code: Code, reason: &str, message: &str) -> Status {
     with_details(code, reason, message, HashMap::new(), None)
@@ -43,7 +43,7 @@ fn code(reason: Rejection) -> Code {
         Rejection::Invalid => Code::InvalidArgument,
         Rejection::Limit => Code::ResourceExhausted,
         Rejection::Unauthenticated => Code::Unauthenticated,
-        Rejection::Forbidden | Rejection::NotEligible => Code::PermissionDenied,
+        Rejection::Forbidden | Rejection::NotEligible | Rejection::Stranger => Code::PermissionDenied,
         Rejection::NotFound => Code::NotFound,
         Rejection::Unconfirmed
         | Rejection::Stale

@@ -7,6 +7,7 @@ use sayso_core::time::Time;
 use sayso_core::{Rejection, Tenant};
 use sayso_store::{Change, Entry, Key, Lease, TenantId};
 
+use crate::channels::ALWAYS_AWAKE;
 use crate::log::{Log, node_change};
 use crate::node::{Node, now};
 use crate::secrets::Realm;
@@ -165,6 +166,8 @@ impl Loaded {
             entries
                 .push((Entry { seq, at, leaf: leaf.into(), detail: detail.map(Bytes::from) }, logged.terms));
         }
-        Ok(sayso_store::Batch { entries, changes, wake_at: self.wake_at().map(|at| at.0) })
+        let wake_at =
+            if self.tenant.channels().len() > 0 { Some(ALWAYS_AWAKE) } else { self.wake_at().map(|at| at.0) };
+        Ok(sayso_store::Batch { entries, changes, wake_at })
     }
 }

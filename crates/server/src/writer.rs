@@ -20,6 +20,7 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 use tonic::Status;
 
+use crate::channels::Running;
 use crate::feed::{Change, Feed, News};
 use crate::log::Log;
 use crate::node::{Node, now};
@@ -175,7 +176,9 @@ impl Task {
         let mut alarm = std::pin::pin!(tokio::time::sleep(Duration::ZERO));
         let (mut jobs, mut used_at) = (Vec::new(), Instant::now());
         let (mut pace, mut commands_max) = (Pace::default(), BATCH_COMMANDS_MAX);
+        let mut channels = Running::default();
         loop {
+            channels.follow(&self.node, self.writer.id, &loaded.tenant);
             tokio::select! {
                 biased;
                 _ = &mut ended => return Ok(()),
@@ -188,7 +191,10 @@ impl Task {
                 lease.room().await;
                 self.handle(&mut loaded, std::mem::take(&mut jobs)).await?;
                 commands_max = self.keep(&mut pace).await;
-            } else if used_at.elapsed() >= unload_after && self.node.remove_writer(&self.writer, true) {
+            } else if used_at.elapsed() >= unload_after
+                && channels.is_empty()
+                && self.node.remove_writer(&self.writer, true)
+            {
                 tracing::debug!(tenant = self.writer.id.0, "unloaded an idle tenant");
                 return Ok(());
             }

@@ -69,18 +69,24 @@ impl Store {
 
     /// The tenants of shards held here whose `wake_at` is `now` or earlier, in order of id.
     pub async fn due(&self, now: i64) -> Result<Vec<TenantId>> {
+        self.waking(i64::MIN, now).await
+    }
+
+    /// The same, for a `wake_at` from `first` to `now`.
+    pub async fn waking(&self, first: i64, now: i64) -> Result<Vec<TenantId>> {
         let holdings = self.node().holdings();
         let mut timers = HashMap::default();
         for holding in &holdings {
             holding.timers(|tenant, wake_at| _ = timers.insert(tenant, wake_at));
         }
-        let select = "SELECT id FROM tenants WHERE wake_at <= $1";
-        for row in self.node().database.reader.query(select, values![now]).await? {
+        let select = "SELECT id FROM tenants WHERE wake_at >= $1 AND wake_at <= $2";
+        for row in self.node().database.reader.query(select, values![first, now]).await? {
             timers.entry(TenantId(row.number(0)?)).or_insert(Some(now));
         }
         let held: HashSet<_> = holdings.iter().map(|holding| holding.shard).collect();
-        timers
-            .retain(|tenant, wake_at| wake_at.is_some_and(|at| at <= now) && held.contains(&tenant.shard()));
+        timers.retain(|tenant, wake_at| {
+            wake_at.is_some_and(|at| (first..=now).contains(&at)) && held.contains(&tenant.shard())
+        });
         let mut due: Vec<_> = timers.into_keys().collect();
         due.sort_unstable();
         Ok(due)

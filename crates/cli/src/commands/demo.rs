@@ -87,7 +87,7 @@ pub async fn run(format: Format) -> Result<ExitCode> {
             _ = signals.next() => {}
         }
     };
-    super::console::added_to(server).run(until_stopped).await?;
+    super::console::added_to(crate::channels::added_to(server)).run(until_stopped).await?;
     played.and(DONE)
 }
 

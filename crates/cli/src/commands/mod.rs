@@ -5,6 +5,7 @@ mod answer;
 mod apply;
 mod audit;
 mod call;
+mod channel;
 mod console;
 mod context;
 mod demo;
@@ -82,6 +83,15 @@ pub enum Command {
     #[command(subcommand)]
     Grant(grant::Grant),
 
+    /// Connect a channel, or pair your account with one
+    #[command(subcommand)]
+    Connect(channel::Connect),
+    /// Stop a channel, and forget its settings
+    Disconnect(channel::Disconnect),
+    /// List or test the channels through which cards reach people
+    #[command(subcommand)]
+    Channel(channel::Channel),
+
     /// Search what happened
     Activity(activity::Activity),
     /// Export, prove, verify or erase the log
@@ -141,6 +151,9 @@ impl Command {
             Self::Explain(command) => command.run(format).await,
             Self::Trust(command) => command.run(format).await,
             Self::Grant(command) => command.run(format).await,
+            Self::Connect(command) => command.run(format).await,
+            Self::Disconnect(command) => command.run(format).await,
+            Self::Channel(command) => command.run(format).await,
             Self::Activity(command) => command.run(format).await,
             Self::Audit(command) => command.run(format).await,
             Self::Key(command) => command.run(format).await,

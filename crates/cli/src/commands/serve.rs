@@ -60,7 +60,7 @@ impl Serve {
         // The server does not need anybody to be reading.
         let _ = format.print(object! { url: &url }, || [format!("Sayso is listening on {url}")]);
 
-        super::console::added_to(server)
+        super::console::added_to(crate::channels::added_to(server))
             .run(async {
                 if !is_stopping {
                     signals.next().await;

@@ -11,19 +11,20 @@ use tonic::transport::{Channel, Endpoint};
 use crate::harness::*;
 
 /// Callers, and the RPCs that are open to exactly them.
-const TABLE: [(&str, &str); 8] = [
+const TABLE: [(&str, &str); 9] = [
     ("books", "Check CheckMany Propose Report Cancel EndTask"),
     ("books vic mel adam olivia operator", "GetCaller"),
     ("books vic mel adam olivia", "Explain GetPolicy Apply"),
     (
         "vic mel adam olivia",
         "GetCard ListCards ListInbox Watch ListVersions ListGrants ListBudgets ListEvents GetCheckpoint Prove \
-         ListKeys CreateLink EndSession",
+         ListKeys ListChannels CreateLink EndSession",
     ),
     ("vic adam olivia", "Export"),
-    ("mel adam olivia", "Answer Reopen RevokeGrant CreateKey RevokeKey"),
-    ("olivia", "Erase SetClientSecret"),
+    ("mel adam olivia", "Answer Reopen RevokeGrant CreateKey RevokeKey PairChannel"),
+    ("olivia", "Erase SetClientSecret ConnectChannel DisconnectChannel TestChannel"),
     ("operator", "CreateTenant ListTenants DeleteTenant"),
+    ("channel", "LoadChannel ReadChanges GetDeliveries SaveProgress Identify RefuseStranger FinishPairing"),
 ];
 /// RPCs for somebody who has no key yet.
 const KEYLESS: &str = "RecoverKey RedeemLink GetVisitorKey BeginSignIn FinishSignIn";

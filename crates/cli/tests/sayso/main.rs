@@ -8,6 +8,7 @@ mod access;
 mod audit;
 mod backups;
 mod cards;
+mod channels;
 mod cluster;
 mod demo;
 mod durability;

@@ -52,6 +52,9 @@ pub async fn render(visit: &Visit, id: &str, notice: Markup) -> Result {
         @if let Some((tone, said)) = outcome(&card) {
             p #outcome class={ "notice " (tone) } { (text(&said)) }
         }
+        @for failed in &card.failed_deliveries {
+            p.notice.warn { b { "Not delivered. " } (text(&sayso_client::text::failed_delivery(failed))) }
+        }
         div.columns {
             div.stack { (why(&card)) (contents(&card)) (choices::editor(visit, &card)) }
             div.stack { (choices::panel(visit, &card)) (votes(&card)) (context(&card)) }

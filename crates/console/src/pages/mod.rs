@@ -7,6 +7,7 @@ pub mod answer;
 mod call;
 pub mod card;
 pub mod change;
+pub mod channels;
 mod choices;
 pub mod editor;
 pub mod history;

@@ -148,6 +148,7 @@ fn people(
         if person_name.starts_with("group:") || person_name.starts_with("role:") {
             return Err("a person's name cannot start with `group:` or `role:`".into());
         }
+        let mut addresses = Vec::new();
         for (key, address) in
             [("email", &person.email), ("slack", &person.slack), ("telegram", &person.telegram)]
         {
@@ -157,6 +158,7 @@ fn people(
                         "a person's address cannot be a pattern; put patterns on the list `known`".to_owned()
                     );
                 }
+                addresses.push((key, Name::from(address.trim())));
                 // An answer from a chat account must belong to one person.
                 match accounts.insert((key, address.to_string()), person_name.clone()) {
                     Some(other) if key != "email" => {
@@ -167,7 +169,9 @@ fn people(
             })?;
         }
         let groups = texts("groups", &person.groups, name)?.unwrap_or_default();
-        Ok((person_name, Person { role: person.role, groups, disabled: person.disabled }))
+        let notify =
+            person.notify.iter().flat_map(|kinds| &kinds.0).map(|kind| <&str>::from(*kind).into()).collect();
+        Ok((person_name, Person { role: person.role, groups, disabled: person.disabled, addresses, notify }))
     })?;
     if !people.values().any(|person| person.role == Role::Owner && !person.disabled) {
         return Err("there must be an owner who is not disabled; give someone `role: owner`".into());

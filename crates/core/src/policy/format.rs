@@ -159,6 +159,8 @@ maps! {
         pub slack: Option<Text<'a>>,
         /// Their Telegram user id.
         pub telegram: Option<Text<'a>>,
+        /// Where they are told of cards. By default, and if none of these reaches them, on every channel that does.
+        pub notify: Option<Many<Medium>>,
         /// A disabled person can do nothing.
         #[serde(default)]
         pub disabled: bool,
@@ -315,6 +317,16 @@ selecting! {
         pub per: Period,
         pub beyond: Option<Beyond>,
     }
+}
+
+/// A kind of channel that reaches a person.
+#[derive(Clone, Copy, Deserialize, JsonSchema, strum::IntoStaticStr)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Medium {
+    Slack,
+    Telegram,
+    Email,
 }
 
 /// Whatever the route selects always asks.

@@ -90,6 +90,10 @@ pub struct Person {
     pub role: Role,
     pub groups: Vec<Name>,
     pub disabled: bool,
+    /// Each with its kind of channel.
+    pub addresses: Vec<(&'static str, Name)>,
+    /// The kinds of channel that they prefer.
+    pub notify: Vec<Name>,
 }
 
 #[derive(Debug)]

@@ -75,6 +75,7 @@ impl Tenant {
         }
         let is_eligible = match &caller.actor {
             Actor::Person(person) => view.is_eligible(person, decision),
+            Actor::Channel => false,
             Actor::Agent(agent) => decision == Decision::Cancel && card.agent.as_ref() == Some(agent),
         };
         match (decision, caller.person()) {

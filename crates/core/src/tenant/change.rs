@@ -183,6 +183,7 @@ impl Tenant {
                 Err(invalid("requester: only an agent acts for somebody else"))
             }
             Actor::Person(name) if self.policy.people.contains_key(name) => Ok(name.clone()),
+            Actor::Channel => Err(invalid("a channel changes no policy".to_owned())),
             Actor::Person(name) => Err(invalid(format!("the policy has no person `{name}`"))),
         }
     }

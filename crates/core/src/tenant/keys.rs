@@ -71,10 +71,10 @@ impl Key {
 impl Tenant {
     /// Who holds the key. `acting` is the person whom a platform key names.
     pub fn authenticate(&self, hash: KeyHash, acting: Option<&str>) -> Result<Caller> {
-        let key = self
-            .key(hash)
-            .filter(|key| key.purpose != Purpose::Link)
-            .ok_or_else(|| Rejection::Unauthenticated.because("the key is not known, or was revoked"))?;
+        let Some(key) = self.key(hash).filter(|key| key.purpose != Purpose::Link) else {
+            let unknown = || Rejection::Unauthenticated.because("the key is not known, or was revoked");
+            return self.channel_caller(hash, acting).ok_or_else(unknown);
+        };
         let actor = match (&key.holder, acting) {
             (Holder::Person(name), None) => Actor::Person(name.clone()),
             (Holder::Agent(name), None) => Actor::Agent(name.clone()),
@@ -91,7 +91,7 @@ impl Tenant {
                 );
             }
         };
-        Ok(Caller { actor, key: Some(key.id.clone()), platform: key.holder == Holder::Platform })
+        Ok(Caller { key: Some(key.id.clone()), platform: key.holder == Holder::Platform, ..actor.into() })
     }
 
     /// The key, unless it is revoked.

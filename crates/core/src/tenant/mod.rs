@@ -8,7 +8,9 @@ mod answer;
 mod budgets;
 mod cards;
 mod change;
+mod channels;
 mod check;
+mod copies;
 mod edit;
 mod erase;
 mod explain;
@@ -45,6 +47,8 @@ use serde::{Deserialize, Serialize};
 pub use self::answer::Answer;
 pub use self::budgets::BudgetUse;
 pub use self::change::{Applied, Apply, Change};
+pub use self::channels::Channel;
+pub use self::copies::{CardCopy, Progress};
 pub use self::erase::{Erasure, Subject};
 pub use self::explain::{Explained, Explanation};
 pub use self::inbox::Urgency;
@@ -79,6 +83,8 @@ pub struct Setup {
 pub enum Actor {
     Person(Name),
     Agent(Name),
+    /// One of the tenant's channels, on its own business.
+    Channel,
 }
 
 #[derive(Clone, Debug)]
@@ -87,11 +93,13 @@ pub struct Caller {
     /// The id of the key that was used, and whether it is the platform's.
     pub key: Option<Name>,
     pub platform: bool,
+    /// The channel whose key it is.
+    pub channel: Option<Name>,
 }
 
 impl From<Actor> for Caller {
     fn from(actor: Actor) -> Caller {
-        Caller { actor, key: None, platform: false }
+        Caller { actor, key: None, platform: false, channel: None }
     }
 }
 
@@ -115,6 +123,7 @@ impl Caller {
             person: self.person().cloned(),
             key: self.key.clone(),
             platform: self.platform,
+            channel: self.channel.clone(),
             ..Event::default()
         }
     }
@@ -151,6 +160,9 @@ struct Head {
     retained_after: u64,
     /// For `sign_in`, as the server sealed it.
     client_secret: Option<String>,
+    channels: BTreeMap<Name, Channel>,
+    /// How often a channel was connected, disconnected or paired.
+    channel_changes: u64,
     position_offset: u64,
 }
 

@@ -33,6 +33,8 @@ pub enum Shelf {
     ClosedSteps = 0x88,
     StepResult = 0x89,
     Trace = 0x8f,
+    Progress = 0x90,
+    Copies = 0x91,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -108,6 +108,7 @@ impl Tenant {
     pub(super) fn id_digest(&self, actor: &Actor, id: &str) -> Digest {
         match actor {
             Actor::Agent(name) => self.hash_key.hash("id").text(name).text(id).finish(),
+            Actor::Channel => self.hash_key.hash("channel's id").text(id).finish(),
             Actor::Person(name) => self.hash_key.hash("person's id").text(name).text(id).finish(),
         }
     }

@@ -164,6 +164,7 @@ impl Tenant {
         }
         if touches(&["people"]) {
             self.end_sessions_of_the_disabled();
+            self.review_pairings(before);
         }
         if touches(&["routines"]) {
             self.end_grants("its routine was changed or removed", |grant| {

@@ -1,4 +1,4 @@
-//! `AdminService`: tenants, for the operator, and a tenant's keys.
+//! `AdminService`: tenants, for the operator, and a tenant's keys and channels.
 
 use sayso_core::Rejection;
 use sayso_core::tenant::{Holder, Key, KeyHash};
@@ -9,7 +9,7 @@ use sayso_proto::create_key_request::Holder as Requested;
 use sayso_store::TenantRow;
 use tonic::{Request, Response};
 
-use super::{Replied, Services, next_page};
+use super::{Replied, Services, channels, next_page};
 use crate::access::Rpc;
 use crate::parse::{self, invalid};
 use crate::render::{self, text};
@@ -172,6 +172,49 @@ impl AdminService for Services {
             return Err(rejected(Rejection::Unauthenticated, message));
         }
         recovery::recover(&self.0, request.get_ref()).await.map(Response::new)
+    }
+
+    async fn list_channels(
+        &self,
+        request: Request<proto::ListChannelsRequest>,
+    ) -> Replied<proto::ListChannelsResponse> {
+        let session = self.0.session(request.metadata(), Rpc::ListChannels).await?;
+        channels::list(&session).await.map(Response::new)
+    }
+
+    async fn connect_channel(
+        &self,
+        request: Request<proto::ConnectChannelRequest>,
+    ) -> Replied<proto::ConnectChannelResponse> {
+        let session = self.0.session(request.metadata(), Rpc::ConnectChannel).await?;
+        channels::connect(&session, request.into_inner()).await.map(Response::new)
+    }
+
+    async fn disconnect_channel(
+        &self,
+        request: Request<proto::DisconnectChannelRequest>,
+    ) -> Replied<proto::DisconnectChannelResponse> {
+        let session = self.0.session(request.metadata(), Rpc::DisconnectChannel).await?;
+        let name = request.into_inner().name;
+        session.run(0, move |tenant, caller| tenant.disconnect(caller, &name)).await?;
+        Ok(Response::new(proto::DisconnectChannelResponse {}))
+    }
+
+    async fn test_channel(
+        &self,
+        request: Request<proto::TestChannelRequest>,
+    ) -> Replied<proto::TestChannelResponse> {
+        let session = self.0.session(request.metadata(), Rpc::TestChannel).await?;
+        channels::test(&session, request.into_inner()).await?;
+        Ok(Response::new(proto::TestChannelResponse {}))
+    }
+
+    async fn pair_channel(
+        &self,
+        request: Request<proto::PairChannelRequest>,
+    ) -> Replied<proto::PairChannelResponse> {
+        let session = self.0.session(request.metadata(), Rpc::PairChannel).await?;
+        channels::pair(&session, request.into_inner()).await.map(Response::new)
     }
 }
 

@@ -34,10 +34,15 @@ impl CardService for Services {
     async fn get_card(&self, request: Request<proto::GetCardRequest>) -> Replied<proto::GetCardResponse> {
         let session = self.0.session(request.metadata(), Rpc::GetCard).await?;
         let id = request.into_inner().card;
-        let cards = session.run(0, move |tenant, caller| Cards::load(tenant, caller, &[id.parse()?])).await?;
+        let loading = session.run(0, move |tenant, caller| {
+            let id = id.parse()?;
+            Ok((Cards::load(tenant, caller, &[id])?, super::delivery::failed_deliveries(tenant, id)?))
+        });
+        let (cards, failed_deliveries) = loading.await?;
         let view = cards.only()?;
+        let card = proto::Card { failed_deliveries, ..render::card(&view) };
         Ok(Response::new(proto::GetCardResponse {
-            card: Some(render::for_reader(render::card(&view), &view, &cards.reader)),
+            card: Some(render::for_reader(card, &view, &cards.reader)),
         }))
     }
 

@@ -3,6 +3,8 @@
 mod admin;
 mod audit;
 mod cards;
+mod channels;
+mod delivery;
 mod export;
 mod gate;
 mod inbox;

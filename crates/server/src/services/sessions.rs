@@ -163,7 +163,7 @@ impl<'a> Visit<'a> {
         let secret = (sealed.and_then(|sealed| unseal::<ClientSecret>(self.node, self.writer.id, &sealed)))
             .filter(|kept| kept.issuer == settings.issuer && kept.client_id == settings.client_id)
             .map(|kept| kept.secret);
-        Ok(Provider { settings, secret, listed: self.node.settings.allow_destination.as_slice().into() })
+        Ok(Provider { settings, secret, guard: self.node.settings.guard() })
     }
 
     async fn start_session(

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use prost::Message;
 use sayso_core::card::{Card, CardId};
-use sayso_core::event::{Kind, Term};
+use sayso_core::event::{Event, Kind, Term};
 use sayso_core::policy::Role;
 use sayso_core::tenant::Caller;
 use sayso_core::time::Time;
@@ -108,6 +108,13 @@ fn sees_other_cards(tenant: &Tenant, caller: &Caller, since: Mark) -> sayso_core
         || is_member && delegations.iter().any(|delegation| has_ended(delegation.selector.until)))
 }
 
+/// The card with the state and votes that an earlier event left it.
+pub fn as_of(card: &Card, event: &Event) -> Card {
+    let mut card = Card { state: event.state.unwrap_or(card.state), ..card.clone() };
+    card.votes.retain(|vote| vote.at <= event.at && event.kind != Kind::CardOpened);
+    card
+}
+
 struct Watcher {
     session: Session,
     outlet: Outlet<WatchResponse>,
@@ -180,8 +187,7 @@ impl Watcher {
             let loaded =
                 self.session.cards(events.iter().filter_map(|(_, event)| event.card).collect()).await?;
             for ((_, event), (card, draft)) in events.iter().zip(&loaded.cards) {
-                let mut card = Card { state: event.state.unwrap_or(card.state), ..Card::clone(card) };
-                card.votes.retain(|vote| vote.at <= event.at && event.kind != Kind::CardOpened);
+                let card = as_of(card, event);
                 let view = View::new(&loaded.policy, &card, draft, loaded.now);
                 if view.is_visible_to(&self.reader) {
                     self.send_change(

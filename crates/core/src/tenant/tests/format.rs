@@ -67,6 +67,11 @@ fn story() -> Acme {
     acme.check("reused", &call("mail.list", json!({})));
     acme.check("reused", &mail("al@new.example"));
     acme.patch("maya", "agents: {inbox: {level: auto}}").unwrap();
+    acme.run(|tenant| tenant.connect(&person("olivia"), "chat", "slack", KeyHash::of("chat"), "sealed"));
+    acme.run(|tenant| {
+        let copy = crate::tenant::CardCopy { failure: "down".into(), ..Default::default() };
+        tenant.save_progress(tenant.channel("chat")?.id, Default::default(), vec![(voted, vec![copy])])
+    });
     acme
 }
 

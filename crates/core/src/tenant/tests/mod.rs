@@ -1,5 +1,6 @@
 //! What scenarios cannot say of a tenant: its keys, its messages, its records and their sizes.
 
+mod channels;
 mod erasing;
 mod format;
 mod messages;
