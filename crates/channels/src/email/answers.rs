@@ -1,5 +1,7 @@
 //! Turns replies into answers. A reply that meets an outage stays in the mailbox, and is read again.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
 use super::imap::Imap;
 use super::letter::Letter;
 use super::reply::{self, Reply};
@@ -16,7 +18,10 @@ impl Email {
         loop {
             let uids = folder.next().await?;
             for &uid in &uids {
-                match reply::read(&folder.fetch(uid).await?, &self.from, &self.mark) {
+                let mail = folder.fetch(uid).await?;
+                // Anybody can send mail, and one that broke the parser would hold up all after it.
+                let read = catch_unwind(AssertUnwindSafe(|| reply::read(&mail, &self.from, &self.mark)));
+                match read.unwrap_or(Err("it is malformed")) {
                     Ok(reply) => {
                         let refusal = self.answer(&reply).await?;
                         folder.flag(uid).await?;

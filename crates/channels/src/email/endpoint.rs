@@ -12,7 +12,8 @@ const TIME_MAX: Duration = Duration::from_secs(20);
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Tls {
     FromTheStart,
-    StartTls,
+    /// STARTTLS.
+    OnRequest,
     Off,
 }
 
@@ -57,7 +58,7 @@ impl Endpoint {
         let (tls, default_port) =
             match (url.scheme_str().and_then(|text| text.strip_prefix(name)), url.query()) {
                 (Some("s"), None) => (Tls::FromTheStart, protocol.tls_port),
-                (Some(""), None) => (Tls::StartTls, protocol.starttls_port),
+                (Some(""), None) => (Tls::OnRequest, protocol.starttls_port),
                 (Some(""), Some("tls=off")) => (Tls::Off, protocol.starttls_port),
                 _ => return Err(malformed()),
             };
@@ -94,10 +95,10 @@ mod tests {
     fn a_url_gives_the_port_and_the_kind_of_tls() {
         let cases = [
             (&SMTP, "smtps://mail.example", "mail.example", 465, Tls::FromTheStart),
-            (&SMTP, "smtp://mail.example/", "mail.example", 587, Tls::StartTls),
+            (&SMTP, "smtp://mail.example/", "mail.example", 587, Tls::OnRequest),
             (&SMTP, "smtp://[::1]:25?tls=off", "::1", 25, Tls::Off),
             (&IMAP, "imaps://mail.example", "mail.example", 993, Tls::FromTheStart),
-            (&IMAP, "imap://mail.example:1143", "mail.example", 1143, Tls::StartTls),
+            (&IMAP, "imap://mail.example:1143", "mail.example", 1143, Tls::OnRequest),
         ];
         for (protocol, url, host, port, tls) in cases {
             assert_eq!(Endpoint::parse(protocol, url), Ok(Endpoint { host: host.into(), port, tls }));

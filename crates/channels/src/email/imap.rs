@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use async_imap::types::UnsolicitedResponse;
 use async_imap::{Client, Session};
-use futures_util::TryStreamExt;
+use futures_util::{TryFutureExt, TryStreamExt};
 use jiff::{SignedDuration, Timestamp};
 use sayso_destination::{Guard, Socket, secure};
 use tokio::io::AsyncReadExt;
@@ -40,10 +40,11 @@ impl Imap {
         let server = &self.server;
         let login = self.connect().await?.login(&self.user, &self.password);
         let mut session =
-            server.step("log in to IMAP", async { login.await.map_err(|(error, _)| error) }).await?;
+            server.step("log in to IMAP", async { login.await.map_err(|(error, _)| said(error)) }).await?;
         let can_idle = server.step(READ, session.capabilities()).await?.has_str("IDLE");
-        let selected =
-            server.step(&format!("open the folder {}", self.folder), session.select(&self.folder)).await?;
+        let selected = server
+            .step(&format!("open the folder {}", self.folder), session.select(&self.folder).map_err(said))
+            .await?;
         let validity = selected.uid_validity.unwrap_or_default();
         let passed = position.strip_prefix(&format!("{validity}:")).and_then(|uid| uid.parse().ok());
         Ok(Folder { server, session, can_idle, validity, passed: passed.unwrap_or(0) })
@@ -58,8 +59,8 @@ impl Imap {
         }
         let mut client = Client::new(socket);
         server.step("reach IMAP", client.read_response()).await?;
-        if server.tls == Tls::StartTls {
-            server.step("start TLS", client.run_command_and_check_ok("STARTTLS", None)).await?;
+        if server.tls == Tls::OnRequest {
+            server.step("start TLS", client.run_command_and_check_ok("STARTTLS", None).map_err(said)).await?;
             // A new client, since what the old one has buffered came without TLS.
             client = Client::new(secure(&server.host, client.into_inner()).await?);
         }
@@ -105,7 +106,7 @@ impl Folder<'_> {
 
     pub async fn flag(&mut self, uid: u32) -> Result<()> {
         let command = format!(r"UID STORE {uid} +FLAGS.SILENT (\Answered \Seen)");
-        self.server.step("flag a reply", self.session.run_command_and_check_ok(command)).await
+        self.server.step("flag a reply", self.session.run_command_and_check_ok(command).map_err(said)).await
     }
 
     pub fn pass(&mut self, uid: u32) {
@@ -131,4 +132,12 @@ impl Folder<'_> {
         }
         Ok(Folder { session: self.server.step(READ, idle.done()).await?, ..self })
     }
+}
+
+/// The server's own words, which the library wraps in `no response: code: None, info: Some("…")`.
+fn said(error: async_imap::error::Error) -> String {
+    let text = error.to_string();
+    text.split_once("info: Some(\"")
+        .map_or(text.as_str(), |(_, words)| words.trim_end_matches("\")"))
+        .to_owned()
 }

@@ -61,7 +61,7 @@ impl Smtp {
         let tls = if server.tls == Tls::FromTheStart { Some(self.tls().await?) } else { None };
         let connecting = AsyncSmtpConnection::connect_tokio1(&addresses[..], None, &name, tls, None);
         let mut connection = server.step("reach SMTP", connecting).await?;
-        if server.tls == Tls::StartTls {
+        if server.tls == Tls::OnRequest {
             if !connection.can_starttls() {
                 return Err(server.failed("start TLS", "the server does not offer STARTTLS"));
             }
