@@ -14,7 +14,7 @@ use crate::{Context, Error, Result, Service, Setting, clip};
 pub const OWED_MAX: usize = 2000;
 pub const READ_WAIT: proto::Duration = proto::Duration { seconds: 25, nanos: 0 };
 const TRY_TIME_MAX: Duration = Duration::from_secs(30);
-const CARDS_SAVED_AT_ONCE: usize = 64;
+const CARDS_SAVED_AT_ONCE: usize = 32;
 /// A listener that has run this long works.
 const SETTLED: Duration = Duration::from_secs(12);
 const LISTEN_PAUSE_MAX: Duration = Duration::from_secs(60);

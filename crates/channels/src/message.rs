@@ -144,7 +144,7 @@ impl fmt::Display for Choice {
             Choice::Approve { scope, similar } => {
                 write!(f, "{}{}", scope.word(), if *similar { "+similar" } else { "" })
             }
-            other => f.write_str(&other.decision().word()),
+            other => f.write_str(other.decision().word()),
         }
     }
 }

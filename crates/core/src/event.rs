@@ -63,6 +63,7 @@ pub enum Kind {
     ChannelDisconnected,
     PairingOffered,
     ChannelPaired,
+    ChannelUnpaired,
     Erased,
     /// The store came from a backup, so events after the one before this may have been lost.
     Restored,

@@ -55,7 +55,11 @@ impl News {
             needs_look: batch.events.iter().any(|logged| {
                 matches!(
                     logged.event.kind,
-                    Kind::PolicyApplied | Kind::KeyRevoked | Kind::ChannelPaired | Kind::ChannelDisconnected
+                    Kind::PolicyApplied
+                        | Kind::KeyRevoked
+                        | Kind::ChannelPaired
+                        | Kind::ChannelUnpaired
+                        | Kind::ChannelDisconnected
                 )
             }),
             policy: tenant.policy().clone(),

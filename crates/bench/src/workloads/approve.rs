@@ -29,9 +29,12 @@ pub async fn round(bench: &Bench) -> Result<Vec<Row>> {
 }
 
 pub async fn measure(what: &str, bench: &Bench, node: &Node) -> Result<Figures> {
-    let tenant = Tenant::create(node, &Policy::asking(1)).await?;
+    measure_in(what, bench, node, &Tenant::create(node, &Policy::asking(1)).await?).await
+}
+
+pub async fn measure_in(what: &str, bench: &Bench, node: &Node, tenant: &Tenant) -> Result<Figures> {
     node.drive(what, bench.load(), async |wire, number| {
-        let (call, card) = open_card(wire, &tenant, number).await?;
+        let (call, card) = open_card(wire, tenant, number).await?;
         let cards = vec![CardVersion { card, version: 1 }];
         let answer = AnswerRequest { cards, decision: Decision::Approve.into(), ..Default::default() };
         let results = wire.call(&tenant.owner, &answer).await?.results;

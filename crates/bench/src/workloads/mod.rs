@@ -1,6 +1,7 @@
 //! The workloads by name. Each gives rows, with the targets that they are held to.
 
 mod approve;
+mod channels;
 mod console;
 mod decide;
 mod failover;
@@ -48,6 +49,8 @@ pub enum Workload {
     Failover,
     /// Decisions while exporting over OTLP, against none
     Telemetry,
+    /// Decisions and approvals in a tenant with a webhook, against one with no channel
+    Channels,
     /// Every one of these
     All,
 }
@@ -78,6 +81,7 @@ impl Workload {
             Workload::Console => bench.rounds(async || console::round(bench).await).await,
             Workload::Failover => failover::run(bench).await,
             Workload::Telemetry => bench.rounds(async || telemetry::round(bench).await).await,
+            Workload::Channels => bench.rounds(async || channels::round(bench).await).await,
             Workload::All => Ok(Vec::new()),
         }
     }

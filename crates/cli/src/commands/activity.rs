@@ -156,7 +156,7 @@ fn row(event: &Event) -> [String; 9] {
     let result =
         ["verdict", "refusal", "outcome", "state"].map(text).into_iter().find(|word| !word.is_empty());
     let mut detail =
-        joined(["amount", "to", "subject", "holder", "cause", "note", "result"].map(text), " · ");
+        joined(["channel", "amount", "to", "subject", "holder", "cause", "note", "result"].map(text), " · ");
     if detail.is_empty() {
         detail = joined(["args", "steps", "differences"].map(text), " ");
     }

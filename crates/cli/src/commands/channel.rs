@@ -201,13 +201,25 @@ async fn list(client: &Client, format: Format) -> Result<()> {
 pub struct Disconnect {
     /// The channel, from `channel list`
     name: String,
+    /// Only end this person's pairing
+    #[arg(long, value_name = "NAME", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    person: Option<String>,
 }
 
 impl Disconnect {
     pub async fn run(self, format: Format) -> Result<ExitCode> {
-        let name = self.name;
-        connect()?.disconnect_channel(DisconnectChannelRequest { name: name.clone() }).await?;
-        format.print(object! { name: &name, disconnected: true }, || [format!("Disconnected `{name}`.")])?;
+        let Disconnect { name, person } = self;
+        let said = match &person {
+            Some(person) => format!("{person} is no longer paired on `{name}`."),
+            None => format!("Disconnected `{name}`."),
+        };
+        connect()?
+            .disconnect_channel(DisconnectChannelRequest {
+                name: name.clone(),
+                person: person.clone().unwrap_or_default(),
+            })
+            .await?;
+        format.print(object! { name: &name, person: &person, disconnected: true }, || [said])?;
         DONE
     }
 }

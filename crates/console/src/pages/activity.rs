@@ -97,6 +97,7 @@ fn row(logged: &Event) -> [Markup; 5] {
         .and_then(|json| show::json(json));
     let who = html! {
         b { (text(&first(&["person", "agent"]).unwrap_or_else(|| "Sayso".into()))) }
+        @if !get("channel").is_empty() { " " small { "on " (text(&get("channel"))) } }
         @if get("person").is_empty() && !get("requester").is_empty() {
             " " small { "for " (text(&get("requester"))) }
         }

@@ -115,7 +115,7 @@ async fn carry_out(visit: &Visit) -> Result {
             return Ok(done(PATH, "tested"));
         }
         "disconnect" => {
-            client.disconnect_channel(DisconnectChannelRequest { name }).await?;
+            client.disconnect_channel(DisconnectChannelRequest { name, person }).await?;
             return Ok(done(PATH, "disconnected"));
         }
         _ => return Err(Problem::invalid("This form is not known. Load the page again.")),

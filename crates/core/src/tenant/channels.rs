@@ -146,6 +146,29 @@ impl Tenant {
         Ok(())
     }
 
+    /// For a tenant that is being deleted: no channel's key works any more.
+    pub fn drop_channels(&mut self) {
+        self.head.channels.clear();
+        self.save_head();
+    }
+
+    /// Ends a person's pairing, and their code.
+    pub fn unpair(&mut self, caller: &Caller, name: &str, person: &str) -> Result<()> {
+        let mut channel = self.channel(name)?.clone();
+        if channel.paired.remove(person).is_none() & channel.codes.remove(person).is_none() {
+            return Err(Rejection::NotFound
+                .because("nobody of that name is paired; an address in the policy is removed there"));
+        }
+        self.head.channel_changes += 1;
+        let holder = Some(format_smolstr!("person:{person}"));
+        self.log(
+            Event { channel: Some(name.into()), holder, ..caller.event(Kind::ChannelUnpaired) },
+            Detail::default(),
+        );
+        self.save_channel(channel);
+        Ok(())
+    }
+
     /// Lets whoever brings `code` answer as `person`, so only those who could make their key may ask.
     pub fn begin_pairing(&mut self, caller: &Caller, name: &str, person: &str, code: KeyHash) -> Result<()> {
         if caller.person().is_none_or(|own| own != person) && self.role(caller) != Some(Role::Owner) {

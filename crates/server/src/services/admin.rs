@@ -76,6 +76,7 @@ impl AdminService for Services {
             // Nothing may be allowed or written while the rows go. A tenant that cannot load does neither.
             let lock_out = |tenant: &mut sayso_core::Tenant| {
                 tenant.revoke_keys_of("its tenant is being deleted", |_| true);
+                tenant.drop_channels();
                 Ok(())
             };
             _ = writer.run(0, lock_out).await;
@@ -195,8 +196,12 @@ impl AdminService for Services {
         request: Request<proto::DisconnectChannelRequest>,
     ) -> Replied<proto::DisconnectChannelResponse> {
         let session = self.0.session(request.metadata(), Rpc::DisconnectChannel).await?;
-        let name = request.into_inner().name;
-        session.run(0, move |tenant, caller| tenant.disconnect(caller, &name)).await?;
+        let proto::DisconnectChannelRequest { name, person } = request.into_inner();
+        let ending = session.run(0, move |tenant, caller| match person.is_empty() {
+            true => tenant.disconnect(caller, &name),
+            false => tenant.unpair(caller, &name, &person),
+        });
+        ending.await?;
         Ok(Response::new(proto::DisconnectChannelResponse {}))
     }
 

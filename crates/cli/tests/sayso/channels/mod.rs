@@ -2,6 +2,7 @@
 
 mod chat;
 mod email;
+mod people;
 mod slack;
 mod telegram;
 mod webhooks;

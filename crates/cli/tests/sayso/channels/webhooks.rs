@@ -136,6 +136,7 @@ async fn each_change_of_a_card_is_one_signed_webhook() {
     }
     assert!(!String::from_utf8_lossy(&stored).contains(&secret[6..]));
 
+    acme.run("olivia", &["disconnect", "webhook", "--person", "finn"]).await.exits(1).says(&["is paired"]);
     acme.run("olivia", &["disconnect", "webhook"]).await.exits(0);
     let later = Endpoint::answering(204).await;
     later.connect(&acme).await;

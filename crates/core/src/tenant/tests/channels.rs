@@ -72,6 +72,10 @@ fn a_pairing_works_once_and_ends_with_its_person_or_their_address() {
         ["stranger", "stranger", "mel"]
     );
 
+    assert_eq!(pair(&mut acme, "finn", "6"), "finn");
+    acme.run(|tenant| tenant.unpair(&person("olivia"), "telegram", "finn"));
+    assert_eq!(whose(&mut acme, "telegram", "6"), "stranger");
+
     acme.run(|tenant| tenant.begin_pairing(&person("fay"), "telegram", "fay", KeyHash::of("late")));
     let late = through(&mut acme, "telegram", |tenant, caller| {
         tenant.advance(tenant.now() + std::time::Duration::from_secs(15 * 60))?;
