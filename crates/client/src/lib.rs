@@ -27,6 +27,7 @@ mod backtest;
 mod client;
 mod error;
 mod gate;
+pub mod json;
 mod rpc;
 pub mod shell;
 mod simulation;

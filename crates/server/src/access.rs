@@ -55,6 +55,18 @@ pub enum Rpc {
     CreateKey,
     ListKeys,
     RevokeKey,
+    ListChannels,
+    ConnectChannel,
+    DisconnectChannel,
+    TestChannel,
+    PairChannel,
+    LoadChannel,
+    ReadChanges,
+    GetDeliveries,
+    SaveProgress,
+    Identify,
+    RefuseStranger,
+    FinishPairing,
     CreateLink,
     EndSession,
     SetClientSecret,
@@ -69,6 +81,7 @@ pub enum Kind {
     Admin,
     Owner,
     Operator,
+    Channel,
 }
 
 impl From<Role> for Kind {

@@ -2,6 +2,7 @@
 
 mod approve;
 mod backtest;
+mod channels;
 mod console;
 mod decide;
 mod failover;
@@ -57,6 +58,8 @@ pub enum Workload {
     Guard,
     /// A tool call through the MCP proxy, against a direct one
     Mcp,
+    /// Decisions and approvals in a tenant with a webhook, against one with no channel
+    Channels,
     /// Every one of these
     All,
 }
@@ -90,6 +93,7 @@ impl Workload {
             Workload::Telemetry => bench.rounds(async || telemetry::round(bench).await).await,
             Workload::Guard => bench.rounds(async || guard::round(bench).await).await,
             Workload::Mcp => bench.rounds(async || mcp::round(bench).await).await,
+            Workload::Channels => bench.rounds(async || channels::round(bench).await).await,
             Workload::All => Ok(Vec::new()),
         }
     }

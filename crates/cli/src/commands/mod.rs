@@ -7,6 +7,7 @@ mod apply;
 mod audit;
 mod backtest;
 mod call;
+mod channel;
 mod completions;
 mod console;
 mod context;
@@ -92,6 +93,15 @@ pub enum Command {
     #[command(subcommand)]
     Grant(grant::Grant),
 
+    /// Connect a channel, or pair your account with one
+    #[command(subcommand)]
+    Connect(channel::Connect),
+    /// Stop a channel, and forget its settings
+    Disconnect(channel::Disconnect),
+    /// List or test the channels through which cards reach people
+    #[command(subcommand)]
+    Channel(channel::Channel),
+
     /// Search what happened
     Activity(activity::Activity),
     /// Export, prove, verify or erase the log
@@ -155,6 +165,9 @@ impl Command {
             Self::Explain(command) => command.run(format).await,
             Self::Trust(command) => command.run(format).await,
             Self::Grant(command) => command.run(format).await,
+            Self::Connect(command) => command.run(format).await,
+            Self::Disconnect(command) => command.run(format).await,
+            Self::Channel(command) => command.run(format).await,
             Self::Activity(command) => command.run(format).await,
             Self::Audit(command) => command.run(format).await,
             Self::Key(command) => command.run(format).await,

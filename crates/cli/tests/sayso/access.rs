@@ -11,21 +11,22 @@ use tonic::transport::{Channel, Endpoint};
 use crate::harness::*;
 
 /// Callers, and the RPCs that are open to exactly them.
-const TABLE: [(&str, &str); 10] = [
+const TABLE: [(&str, &str); 11] = [
     ("books", "Check CheckMany Propose Report Cancel EndTask"),
     ("books vic mel adam olivia operator", "GetCaller"),
     ("books vic mel adam olivia", "Explain GetPolicy Apply"),
     (
         "vic mel adam olivia",
         "GetCard ListCards ListInbox Watch ListVersions ListGrants ListBudgets ListEvents GetCheckpoint Prove \
-         ListKeys CreateLink EndSession",
+         ListKeys ListChannels CreateLink EndSession",
     ),
     ("vic mel adam olivia", "Backtest ListSuggestions GetObservations ListTightenings GetScenario"),
     ("adam olivia", "DismissSuggestion"),
     ("vic adam olivia", "Export"),
-    ("mel adam olivia", "Answer Reopen RevokeGrant CreateKey RevokeKey"),
-    ("olivia", "Erase SetClientSecret"),
+    ("mel adam olivia", "Answer Reopen RevokeGrant CreateKey RevokeKey PairChannel"),
+    ("olivia", "Erase SetClientSecret ConnectChannel DisconnectChannel TestChannel"),
     ("operator", "CreateTenant ListTenants DeleteTenant"),
+    ("channel", "LoadChannel ReadChanges GetDeliveries SaveProgress Identify RefuseStranger FinishPairing"),
 ];
 /// RPCs for somebody who has no key yet.
 const KEYLESS: &str = "RecoverKey RedeemLink GetVisitorKey BeginSignIn FinishSignIn";
