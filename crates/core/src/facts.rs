@@ -15,7 +15,7 @@ use crate::path::{Path, Place};
 use crate::policy::{Action, CurrencySource, Effect};
 use crate::recipient::Recipient;
 use crate::shell::{self, Command};
-use crate::{Name, Result, json};
+use crate::{Name, Result, json, links};
 
 pub const SHELL: &str = "shell.run";
 
@@ -74,7 +74,7 @@ pub struct Part {
 pub enum Form {
     Plain,
     Command,
-    /// Runs another command. It can be tightened, but asks for nothing.
+    /// Runs another command, or is a link's name for another part's path. It can be tightened, but asks for nothing.
     Wrapper,
     /// A part of `files.read` or `files.write` within a shell line.
     Redirection,
@@ -135,6 +135,9 @@ impl Facts {
         if call.action == SHELL {
             facts.read_line(call, place, parts_max)?;
         }
+        if facts.is_local() {
+            links::follow(&mut facts, &call.args, place, parts_max)?;
+        }
         let lost_a_part = facts.unreadable.iter().any(|fact| matches!(fact, Fact::Recipients | Fact::Path));
         if facts.parts.is_empty() || lost_a_part {
             facts.parts.push(Part::plain(facts.effect));
@@ -168,7 +171,7 @@ impl Facts {
     }
 
     pub fn paths(&self) -> impl Iterator<Item = &Path> {
-        self.parts.iter().filter_map(|part| part.path.as_ref())
+        self.parts.iter().filter(|part| part.form != Form::Wrapper).filter_map(|part| part.path.as_ref())
     }
 
     pub fn is_read(&self) -> bool {
@@ -276,7 +279,7 @@ impl Facts {
     }
 }
 
-const PARTS: &str = "parts in a call (recipients, paths and commands)";
+pub(crate) const PARTS: &str = "parts in a call (recipients, paths and commands)";
 
 /// The strings that `selectors` find, alone or in a list. A null is nothing.
 fn texts<'a>(selectors: &'a [JsonPath], args: &'a Value) -> impl Iterator<Item = Reading<&'a str>> {

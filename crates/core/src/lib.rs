@@ -17,6 +17,7 @@ pub mod json;
 mod ladder;
 pub mod ledger;
 mod limits;
+mod links;
 pub mod mask;
 pub mod money;
 pub mod panel;

@@ -21,7 +21,7 @@ const HOOK_SETTINGS: [(&str, &[&str]); 12] = [
     (".git", &["config", "config.worktree", "hooks"]),
     (".claude", &["settings.json", "settings.local.json", "hooks"]),
     (".codex", &["config.toml", "hooks.json", "hooks"]),
-    (".gemini", &["settings.json", "hooks"]),
+    (".gemini", &["settings.json", "hooks", "policies", "trustedFolders.json"]),
     (".cursor", &["hooks.json", "hooks"]),
     (".windsurf", &["hooks.json"]),
     (".github", &["hooks"]),
@@ -110,7 +110,11 @@ mod tests {
             (ReadTree, false, ". ~/code /home/bo /srv $DIR"),
             (Change, true, ".claude/settings.json ~/.claude/settings.local.json .codex/config.toml .claude"),
             (Change, true, ".git/config .git/hooks/pre-commit .git .git/* .gi*/config .cursor/hooks.json"),
-            (Change, true, ".gemini/settings.json /etc/claude-code/managed-settings.json"),
+            (
+                Change,
+                true,
+                ".gemini/settings.json ~/.gemini/policies/a.toml /etc/claude-code/managed-settings.json",
+            ),
             (Change, false, ".claude/notes.md .git/index.lock .gitignore .github settings.json * */* ** ~"),
         ];
         for (access, want, paths) in cases {

@@ -113,11 +113,12 @@ impl<'a> Matcher<'a> {
         self.tests.set(self.tests.get() + 1);
         let Subject { agent, requester, person, origin, context, tainted, facts, now, .. } = self.subject;
         let amount = facts.amount.as_ref();
+        let has_effect = part.form != Form::Wrapper || part.path.is_some();
         any(&selector.agent, |name| name == agent)
             && any(&selector.origin, |listed| *listed == origin)
             && any(&selector.project, |label| context.project.as_ref() == Some(label))
             && any(&selector.channel, |label| context.channel.as_ref() == Some(label))
-            && any(&selector.effect, |effect| *effect == part.effect && part.form != Form::Wrapper)
+            && any(&selector.effect, |effect| *effect == part.effect && has_effect)
             && any(&selector.requester, |who| person.is_some_and(|person| who.includes(requester, person)))
             && selector.tainted.is_none_or(|wanted| wanted == tainted)
             && selector.until.is_none_or(|until| now < until)

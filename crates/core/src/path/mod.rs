@@ -207,7 +207,7 @@ impl Path {
         Path { text: text.into(), root, wild_from: None }
     }
 
-    fn is_known(&self) -> bool {
+    pub(crate) fn is_known(&self) -> bool {
         self.root == Root::Known
     }
 
@@ -231,6 +231,11 @@ impl fmt::Display for Path {
         let bare_root = self.is_known() && !self.text.contains('/');
         write!(f, "{}{}", self.text, if bare_root { "/" } else { "" })
     }
+}
+
+/// Whether a shell could expand `glob`, one component of a path, into `name`. Nothing if it has no wildcard.
+pub fn expansion_test(glob: &str) -> Option<impl Fn(&str) -> bool> {
+    has_wildcard(glob).then_some(move |name: &str| Name::literal(name).overlaps(Name::glob(glob)))
 }
 
 /// Where `text` starts from, and the rest of it.

@@ -15,6 +15,11 @@ web:
 agents:
   actions:
     handoff: {effect: handoff, title: "Hand work over to {agent}"}
+host:
+  actions:
+    # A coding agent's own bookkeeping, such as its to-do list.
+    read: {effect: read, internal: true, title: "Use {tool}"}
+    write: {effect: write, internal: true, title: "Use {tool}"}
 secrets:
   actions:
     read: {effect: secret, title: "Read the secret {name}"}

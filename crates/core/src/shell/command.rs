@@ -54,6 +54,18 @@ impl Command {
         self.paths.iter().map(|(path, _)| path)
     }
 
+    /// Adds the other names of the paths that it names, and says how many they are.
+    pub(crate) fn add_paths<'a>(&mut self, others: impl Fn(&Path) -> &'a [Path], max: usize) -> usize {
+        let more = |(path, access): &(Path, Access)| {
+            let access = *access;
+            others(path).iter().map(move |other| (other.clone(), access))
+        };
+        let added: Vec<_> = self.paths.iter().flat_map(more).take(max).collect();
+        let count = added.len();
+        self.paths.extend(added);
+        count
+    }
+
     /// Whether it meets the `secret` gate. `listed` is the list `secrets`.
     pub fn touches_secret(&self, place: &Place, listed: &[PathPattern]) -> bool {
         self.program == "sayso"

@@ -23,7 +23,10 @@ mod usage;
 mod walk;
 mod words;
 
+use std::collections::BTreeSet;
+
 pub use command::Command;
+use foldhash::HashSet;
 pub use pattern::CommandPattern;
 
 use crate::path::{Path, Place};
@@ -68,4 +71,34 @@ pub struct TooManyParts;
 /// Splits `line` into at most `parts_max` pieces.
 pub fn split(line: &str, place: &Place, parts_max: usize) -> Result<Line, TooManyParts> {
     walk::Walker::new(line.len(), place, parts_max).split(line)
+}
+
+/// No file's name holds it.
+const UNFOLDED: char = '\0';
+
+/// A path in a line, for an adapter to look up on its disk.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Spelled {
+    /// Absolute, with its wildcards and its `..`.
+    pub path: String,
+    /// A link by this name is removed, not followed.
+    pub is_deleted: bool,
+}
+
+/// Every path that `line` names and that can be worked out, each once.
+pub fn spelled_paths(line: &str, place: &Place, parts_max: usize) -> Result<Vec<Spelled>, TooManyParts> {
+    let mut walker = walk::Walker::new(line.len(), place, parts_max);
+    walker.keeps_dots = true;
+    let Line { commands, pieces } = walker.split(line)?;
+    let deleted = pieces.iter().filter(|piece| piece.kind == Kind::Delete);
+    let deleted: HashSet<_> =
+        deleted.filter_map(|piece| Some((piece.command, piece.path.as_ref()?))).collect();
+    let named =
+        commands.iter().enumerate().flat_map(|(n, command)| command.paths().map(move |path| (Some(n), path)));
+    let changed = pieces.iter().filter_map(|piece| Some((piece.command, piece.path.as_ref()?)));
+    let spelled = named.chain(changed).filter(|(_, path)| path.is_known()).map(|(command, path)| Spelled {
+        path: path.to_string().replace(UNFOLDED, ""),
+        is_deleted: deleted.contains(&(command, path)),
+    });
+    Ok(spelled.collect::<BTreeSet<_>>().into_iter().collect())
 }

@@ -1,5 +1,6 @@
 //! Which of a command's words name paths, and which paths they name.
 
+use super::UNFOLDED;
 use super::arg::{Arg, Source};
 use super::table::{Effect, Operands, Role};
 use super::usage::Usage;
@@ -242,16 +243,25 @@ impl Walker {
 
     fn spelled(&self, arg: &Arg, place: &Place) -> Path {
         let spelling = Spelling { wild: arg.wild, variable: arg.source != Source::Literal };
-        match arg.text.starts_with('~') {
-            true if !arg.tilde => Path::spelled(&format!("./{}", arg.text), spelling, place),
-            true if self.is_steered => Path::spelled(&arg.text, spelling, &place.without_home()),
-            _ => Path::spelled(&arg.text, spelling, place),
+        let unfolded = self.keeps_dots.then(|| unfolded(&arg.text));
+        let text = unfolded.as_deref().unwrap_or(&arg.text);
+        match text.starts_with('~') {
+            true if !arg.tilde => Path::spelled(&format!("./{text}"), spelling, place),
+            true if self.is_steered => Path::spelled(text, spelling, &place.without_home()),
+            _ => Path::spelled(text, spelling, place),
         }
     }
 
     fn charged(&mut self, path: Path) -> Step<Path> {
         self.spend(path.as_str().len() + PATH_WORK).map(|()| path)
     }
+}
+
+/// Marks the names that folding would drop, since on a disk they follow a link.
+fn unfolded(text: &str) -> String {
+    let mark = |name: &str| if name == ".." { format!("{UNFOLDED}..") } else { name.to_owned() };
+    let marked = text.split('/').map(mark).collect::<Vec<_>>().join("/");
+    if text.ends_with('/') || text.ends_with("/.") { format!("{marked}/{UNFOLDED}.") } else { marked }
 }
 
 /// What a word with `{}` in it names when `find` starts from `start`.

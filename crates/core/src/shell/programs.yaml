@@ -292,6 +292,7 @@ php: {operands: interpreter, exact: true, options: {code: -r, text: -d}}
 "lua luajit rscript r julia osascript tclsh expect groovy elixir swift":
   {operands: interpreter, exact: true, options: {code: -e --eval}}
 "pwsh powershell": {operands: interpreter, exact: true, options: {code: -c -Command -command}}
+"claude codex gemini cursor-agent": {exact: true}
 "cmd java sqlite3 psql mysql gdb vi vim nvim emacs ed tmux screen at crontab": {exact: true}
 deno:
   exact: true

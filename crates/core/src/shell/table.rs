@@ -2,13 +2,22 @@
 
 use std::collections::BTreeMap;
 use std::ops::Bound;
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, LazyLock, OnceLock};
 
 use foldhash::HashMap;
 use serde::Deserialize;
 
-/// A table that failed to load would make every program an `execute`; a test sees that it loads.
-static PROGRAMS: LazyLock<Table> = LazyLock::new(|| load().unwrap_or_default());
+const SOURCE: &str = include_str!("programs.yaml");
+
+/// Each name's entry, which is parsed when first used: a hook's process lives for one line.
+/// One that failed to parse would make its programs an `execute`; a test sees that all do parse.
+static PROGRAMS: LazyLock<HashMap<&str, (&str, OnceLock<Table>)>> = LazyLock::new(|| {
+    let names = |entry: &'static str| {
+        let key = entry.strip_prefix('"').map_or_else(|| entry.split(':'), |quoted| quoted.split('"')).next();
+        key.unwrap_or_default().split_whitespace().map(move |name| (name, (entry, OnceLock::new())))
+    };
+    entries().flat_map(names).collect()
+});
 /// Any first word of a program that is not in the table may be its subcommand.
 static UNKNOWN: LazyLock<Program> =
     LazyLock::new(|| Program { subcommands: Some(Table::default()), is_unknown: true, ..Program::default() });
@@ -117,16 +126,23 @@ pub(super) struct Options {
     pub all: Roles,
 }
 
-pub(super) fn load() -> Result<Table, String> {
-    serde_saphyr::from_str(include_str!("programs.yaml")).map_err(|error| error.to_string())
+/// The texts of the table's entries. Each starts in a line's first column.
+fn entries() -> impl Iterator<Item = &'static str> {
+    let lines = SOURCE.match_indices('\n').map(|(at, _)| at + 1);
+    let mut starts = lines.filter(|at| !SOURCE[*at..].starts_with([' ', '#', '\r', '\n'])).peekable();
+    std::iter::from_fn(move || Some(&SOURCE[starts.next()?..*starts.peek()?]))
+}
+
+fn listed(name: &str) -> Option<&'static Program> {
+    let (entry, table) = PROGRAMS.get(name)?;
+    table.get_or_init(|| serde_saphyr::from_str(entry).unwrap_or_default()).get(name)
 }
 
 impl Program {
     pub fn named(name: &str) -> &'static Program {
         // `python3.12` is an interpreter too, but `cat2` does not only read.
-        let versioned = || PROGRAMS.get(name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.'));
-        let found =
-            PROGRAMS.get(name).or_else(|| versioned().filter(|found| found.effect == Effect::Execute));
+        let versioned = || listed(name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.'));
+        let found = listed(name).or_else(|| versioned().filter(|found| found.effect == Effect::Execute));
         found.unwrap_or(&UNKNOWN)
     }
 
@@ -210,5 +226,19 @@ impl Roles {
     pub fn takes_value(self) -> bool {
         let roles = [Role::Text, Role::File, Role::Cd, Role::Target, Role::Code, Role::Line, Role::Split];
         roles.into_iter().any(|role| self.has(role))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_entry_of_the_table_is_found_by_each_of_its_names() {
+        let whole: Table = serde_saphyr::from_str(SOURCE).unwrap();
+        assert_eq!(whole.0.len(), PROGRAMS.len());
+        for name in whole.0.keys() {
+            assert!(listed(name).is_some(), "{name}");
+        }
     }
 }

@@ -32,6 +32,8 @@ pub(super) struct Walker {
     pub is_fed: bool,
     /// Whether the line has set `HOME` or `CDPATH`.
     pub is_steered: bool,
+    /// Whether `..` and a last `/` are kept in paths, behind [`super::UNFOLDED`].
+    pub keeps_dots: bool,
     functions: HashMap<String, Function>,
     /// Whether this is the second look at a loop that moves.
     is_repeating: bool,
@@ -69,6 +71,7 @@ impl Walker {
             input: Input::Terminal,
             is_fed: false,
             is_steered: false,
+            keeps_dots: false,
             functions: HashMap::default(),
             is_repeating: false,
             depth: 0,

@@ -43,8 +43,3 @@ fn check<T: PartialEq<W> + std::fmt::Debug, W: std::fmt::Debug>(
     let failures: Vec<String> = cases.iter().filter_map(differs).collect();
     assert!(failures.is_empty(), "\n{}", failures.join("\n"));
 }
-
-#[test]
-fn the_table_of_programs_loads() {
-    assert_eq!(table::load().err(), None);
-}
