@@ -3,6 +3,7 @@
 //! Saved keys live in one private file under `SAYSO_HOME`, by server. A key goes only to addresses
 //! that it was saved for, and the first keys of a store, which nobody can make again, are never dropped.
 
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -50,6 +51,17 @@ struct Server {
     key: Option<String>,
     owner_key: Option<String>,
     operator_key: Option<String>,
+    /// From `connect`, by host.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    hooks: BTreeMap<String, HookKey>,
+}
+
+/// The key of the agent that a coding agent's hook asks as.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct HookKey {
+    pub agent: String,
+    pub id: String,
+    pub secret: String,
 }
 
 impl Server {
@@ -115,6 +127,40 @@ impl Saved {
         self.servers.insert(0, server);
     }
 
+    /// The hook's key, and a client that has it. No variable changes either.
+    pub fn hook(&self, host: &str) -> Option<(&HookKey, Result<Client>)> {
+        let (server, key) = self.servers.iter().find_map(|server| Some((server, server.hooks.get(host)?)))?;
+        let options = Options { ca_file: server.ca_file.clone(), ..Options::default() };
+        Some((key, Client::with_options(&server.url, &key.secret, &options).map_err(Into::into)))
+    }
+
+    /// Keeps the hook's key with the server that commands now talk to.
+    pub fn add_hook(&mut self, host: &str, key: HookKey) {
+        self.remove_hook(host);
+        let url = variable("SAYSO_URL").unwrap_or_else(|| self.url());
+        let at = self.servers.iter().position(|server| server.is_at(&url)).unwrap_or_else(|| {
+            self.servers.push(Server { url, ..Server::default() });
+            self.servers.len() - 1
+        });
+        let server = &mut self.servers[at];
+        let ca_file = variable("SAYSO_CA_FILE").and_then(|file| std::path::absolute(file).ok());
+        server.ca_file = ca_file.or(server.ca_file.take());
+        server.hooks.insert(host.into(), key);
+    }
+
+    pub fn remove_hook(&mut self, host: &str) {
+        self.servers.iter_mut().for_each(|server| _ = server.hooks.remove(host));
+    }
+
+    /// Whether the server in use is the one that `sayso serve` starts with no flags, or there is none yet.
+    pub fn is_own_store(&self) -> bool {
+        self.servers.first().is_none_or(|server| server.store.as_deref() == Some("sayso.db"))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.servers.is_empty()
+    }
+
     /// Keeps the first keys of a store that was empty.
     pub fn add_store(&mut self, store: &str, url: &str, owner_key: String, operator_key: String) {
         let keys =
@@ -146,7 +192,7 @@ impl Saved {
 }
 
 /// The folder that `SAYSO_HOME` names.
-pub struct Home(PathBuf);
+pub struct Home(pub PathBuf);
 
 impl Home {
     pub fn find() -> Result<Self> {

@@ -51,14 +51,18 @@ pub fn variable(name: &str) -> Option<String> {
 }
 
 /// What a person at a terminal answers, or nothing if there is none.
-pub fn confirmation(question: &str) -> Result<Option<bool>> {
+pub fn reply(lead: &[&str], question: &str) -> Result<Option<String>> {
     if !io::stdin().is_terminal() || !io::stderr().is_terminal() {
         return Ok(None);
     }
-    remark(format!("{question} [y/N]"));
+    lead.iter().chain([&question]).for_each(remark);
     let mut answer = String::new();
     io::stdin().read_line(&mut answer)?;
-    Ok(Some(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes")))
+    Ok(Some(answer.trim().to_lowercase()))
+}
+
+pub fn confirmation(question: &str) -> Result<Option<bool>> {
+    Ok(reply(&[], &format!("{question} [y/N]"))?.map(|answer| matches!(answer.as_str(), "y" | "yes")))
 }
 
 /// Lets a person at a terminal back out of what cannot be undone. A script is taken at its word.

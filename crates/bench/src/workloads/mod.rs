@@ -6,6 +6,7 @@ mod decide;
 mod failover;
 mod flood;
 mod history;
+mod hook;
 mod large;
 mod memory;
 mod postgres;
@@ -44,6 +45,8 @@ pub enum Workload {
     Memory,
     /// The console's first page with many open cards, against a hundred
     Console,
+    /// A coding agent's hook, from the start of its process to an allow
+    Hook,
     /// How soon a killed, paused or drained node's tenants are served again
     Failover,
     /// Decisions while exporting over OTLP, against none
@@ -76,6 +79,7 @@ impl Workload {
             Workload::Watchers => bench.rounds(async || watchers::round(bench).await).await,
             Workload::Memory => bench.rounds(async || memory::round(bench).await).await,
             Workload::Console => bench.rounds(async || console::round(bench).await).await,
+            Workload::Hook => bench.rounds(async || hook::round(bench).await).await,
             Workload::Failover => failover::run(bench).await,
             Workload::Telemetry => bench.rounds(async || telemetry::round(bench).await).await,
             Workload::All => Ok(Vec::new()),

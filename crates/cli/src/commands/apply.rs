@@ -77,6 +77,13 @@ impl Apply {
 
 impl How {
     pub async fn apply(self, client: &Client, change: Change, format: Format) -> Result<ExitCode> {
+        let dry_run = self.dry_run;
+        let response = self.send(client, change).await?;
+        print(format, &response, dry_run)?;
+        Ok(exit_for(response.verdict()))
+    }
+
+    pub async fn send(self, client: &Client, change: Change) -> Result<ApplyResponse> {
         let request = ApplyRequest {
             change: Some(change),
             validate_only: self.dry_run,
@@ -86,7 +93,7 @@ impl How {
             requester: self.requester.unwrap_or_default(),
             ..Default::default()
         };
-        let response = match client.apply(request.clone()).await {
+        Ok(match client.apply(request.clone()).await {
             Err(error) if error.reason().as_deref() == Some("UNCONFIRMED") => {
                 if input::confirmation(&format!("{error}. Confirm?"))? != Some(true) {
                     return Err(anyhow!(error).context("nothing was applied without --yes"));
@@ -94,9 +101,7 @@ impl How {
                 client.apply(ApplyRequest { confirm_unlimited: true, ..request }).await?
             }
             response => response?,
-        };
-        print(format, &response, self.dry_run)?;
-        Ok(exit_for(response.verdict()))
+        })
     }
 }
 
@@ -121,7 +126,7 @@ fn at_line(file: &Path, text: &str, line: usize, cause: &str) -> AtLine {
     AtLine { file: input::name(file), line, source, cause: cause.into() }
 }
 
-fn print(format: Format, response: &ApplyResponse, dry_run: bool) -> Result<()> {
+pub fn print(format: Format, response: &ApplyResponse, dry_run: bool) -> Result<()> {
     let shape = object! {
         verdict: response.verdict().word(),
         reasons: &response.reasons,

@@ -5,19 +5,25 @@ mod answer;
 mod apply;
 mod audit;
 mod call;
+mod connect;
+mod connect_host;
 mod console;
 mod context;
 mod demo;
+mod doctor;
 mod explain;
 mod grant;
+mod hook;
 mod inbox;
 mod key;
+mod local_server;
 mod login;
 mod policy;
 mod run;
 mod serve;
 mod tenant;
 mod trust;
+mod undo;
 mod upkeep;
 mod verify;
 
@@ -51,6 +57,19 @@ pub enum Command {
     EndTask(call::EndTask),
     /// Check a command, run it if it is allowed, and report the outcome
     Run(run::Run),
+
+    /// Gate a coding agent
+    #[command(subcommand)]
+    Connect(connect::Connect),
+    /// Take out what `connect` put in
+    #[command(subcommand)]
+    Disconnect(connect::Disconnect),
+    /// Prove that a coding agent's calls get blocked
+    Doctor(doctor::Doctor),
+    /// List or restore the files that coding agents changed
+    Undo(undo::Undo),
+    /// Answer one event of a coding agent, from standard input
+    Hook(hook::Hook),
 
     /// Print a one-time link that signs you in to the web console
     Console,
@@ -105,6 +124,7 @@ pub enum Command {
 impl Command {
     pub fn run(self, format: Format) -> Result<ExitCode> {
         let runtime = match self {
+            Self::Hook(command) => return Ok(command.run()),
             Self::Demo
             | Self::Serve(_)
             | Self::MigrateStore(_)
@@ -128,6 +148,11 @@ impl Command {
             Self::Report(command) => command.run(format).await,
             Self::EndTask(command) => command.run(format).await,
             Self::Run(command) => command.run(format).await,
+            Self::Connect(command) => command.run(format).await,
+            Self::Disconnect(command) => command.run(format).await,
+            Self::Doctor(command) => command.run(format).await,
+            Self::Undo(command) => command.run(format),
+            Self::Hook(command) => Ok(command.run()),
             Self::Console => console::run(format).await,
             Self::Inbox(command) => command.run(format).await,
             Self::Show(command) => command.run(format).await,

@@ -4,6 +4,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail};
 use clap::Args;
+use sayso_adapters::hook::folders_with;
 use sayso_client::proto::apply_request::Change;
 use sayso_client::proto::{GetCallerResponse, GetPolicyRequest};
 use serde_json::{Value, json};
@@ -22,7 +23,7 @@ pub struct Trust {
 
 impl Trust {
     pub async fn run(self, format: Format) -> Result<ExitCode> {
-        let (client, folder) = (connect()?, Value::from(current_folder()?));
+        let (client, folder) = (connect()?, current_folder()?);
         let current = client.get_policy(GetPolicyRequest::default()).await?;
         let policy: Value = serde_json::from_str(&current.policy_json)?;
         let agents = &policy["agents"];
@@ -32,14 +33,7 @@ impl Trust {
         };
         let entry =
             agents.get(&agent).with_context(|| format!("this key sees no agent {agent} in the policy"))?;
-        let mut folders = match &entry["folders"] {
-            Value::Null => Vec::new(),
-            Value::Array(folders) => folders.clone(),
-            one => vec![one.clone()],
-        };
-        if !folders.contains(&folder) {
-            folders.push(folder);
-        }
+        let folders = folders_with(entry, [folder]);
         // A patch replaces the whole list, so it must be the list that was read.
         let how = How { if_version: Some(current.version), ..How::default() };
         let patch = json!({ "agents": { agent: { "folders": folders } } });

@@ -15,6 +15,7 @@ mod embedding;
 mod examples;
 mod fault;
 mod harness;
+mod hooks;
 mod operations;
 mod policy;
 mod privacy;
