@@ -35,7 +35,13 @@ fn add(facts: &mut Facts, ends: &Ends, form: Option<Form>, parts_max: usize) -> 
     let others = |path: &Path| ends.get(&path.to_string()).map_or(&[][..], Vec::as_slice);
     for part in std::mem::take(&mut facts.parts) {
         facts.parts.push(part.clone());
-        for other in part.path.iter().flat_map(others) {
+        // Into a folder, `cp` writes through a link that has the file's name.
+        let copy = facts.command_of(&part).filter(|command| command.program() == "cp" && form.is_none());
+        let inside = copy.zip(part.path.as_ref()).into_iter().flat_map(|(command, target)| {
+            command.changed_paths().filter(move |path| path.is_within(target) && *path != target)
+        });
+        let twins: Vec<&Path> = part.path.iter().chain(inside).flat_map(others).take(parts_max).collect();
+        for other in twins {
             let form = form.clone().unwrap_or_else(|| part.form.clone());
             facts.parts.push(Part { path: Some(other.clone()), form, ..part.clone() });
         }

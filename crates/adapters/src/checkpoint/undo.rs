@@ -3,6 +3,10 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::io;
+#[cfg(unix)]
+use std::os::unix::fs::symlink;
+#[cfg(windows)]
+use std::os::windows::fs::symlink_file as symlink;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -124,10 +128,10 @@ fn restore(kept: &Kept, content: &[u8]) -> io::Result<()> {
     }
     if_present(fs::remove_file(&kept.path))?;
     match &kept.before {
-        #[cfg(unix)]
-        State::Link(target) => std::os::unix::fs::symlink(target, &kept.path),
-        #[cfg(windows)]
-        State::Link(target) => std::os::windows::fs::symlink_file(target, &kept.path),
+        State::Link(target) => {
+            kept.path.parent().map(fs::create_dir_all).transpose()?;
+            symlink(target, &kept.path)
+        }
         _ => Ok(()),
     }
 }

@@ -58,19 +58,20 @@ impl Gate<'_> {
         // Without it the call runs all the same, and its outcome is not recorded.
         let _ = receipts.leave(&receipt, event.form.stage);
 
-        let changes = |check: &CheckRequest| ["shell.run", "files.write"].contains(&check.action.as_str());
         let is_approved = replies.iter().any(|reply| !reply.card.is_empty());
         Ok(match found.pinned {
             Some(path) => Answer::AllowAt(path),
-            // A bare allow would lift the host's plan mode, which its user chose.
-            None if event.is_planning
-                && !is_approved
-                && (event.mcp.is_some() || checks.iter().any(changes)) =>
-            {
-                Answer::Pass
-            }
+            None if self.is_for_the_user(&checks, is_approved) => Answer::Pass,
             None => Answer::Allow,
         })
+    }
+
+    /// Whether an allow would answer a question in the user's place, or lift the plan mode that they chose.
+    fn is_for_the_user(&self, checks: &[CheckRequest], is_approved: bool) -> bool {
+        let Event { tool, mcp, is_planning, .. } = self.event;
+        let changes = |check: &CheckRequest| ["shell.run", "files.write"].contains(&check.action.as_str());
+        let may_change = mcp.is_some() || checks.iter().any(changes);
+        tool == "AskUserQuestion" || *is_planning && (tool == "ExitPlanMode" || may_change && !is_approved)
     }
 
     /// With an earlier hook's receipt this is the same try at the same call, and gets the same answer.

@@ -61,7 +61,7 @@ const CODEX: Table = &[
     (Tool::Read, "view_image"),
     (Tool::Patch, "apply_patch"),
     (Tool::Fetch, "read_mcp_resource"),
-    (Tool::WebSearch, "web_search"),
+    (Tool::WebSearch, "web_search webrun"),
     (Tool::Handoff, "spawn_agent send_input send_message followup_task resume_agent"),
     (
         HOST_READ,
@@ -72,6 +72,9 @@ const CODEX: Table = &[
     (Tool::As("apps.connect"), "request_plugin_install"),
     (Tool::As("image.generate"), "imagegen"),
 ];
+
+/// Codex puts a tool's name space before its name, with nothing between them.
+const CODEX_NAME_SPACES: [&str; 3] = ["multi_agent_v1", "collaboration", "image_gen"];
 
 const GEMINI: Table = &[
     (Tool::Shell, "run_shell_command"),
@@ -117,7 +120,9 @@ pub fn tool(event: &Event) -> Tool {
         Host::Gemini => GEMINI,
         Host::Cursor => CURSOR,
     };
-    let listed = table.iter().find(|(_, names)| names.split(' ').any(|name| name == event.tool));
+    let bare = CODEX_NAME_SPACES.iter().find_map(|space| event.tool.strip_prefix(space));
+    let called = bare.filter(|_| event.form.host == Host::Codex).unwrap_or(&event.tool);
+    let listed = table.iter().find(|(_, names)| names.split(' ').any(|name| name == called));
     match (event.tool.as_str(), listed) {
         ("Monitor", _) if event.arg("command").is_none() => Tool::Fetch,
         // It throws work away.

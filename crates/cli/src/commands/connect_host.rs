@@ -25,7 +25,7 @@ use super::{connect, doctor, local_server};
 use crate::credentials::{Home, HookKey};
 use crate::input::{confirmation, duration, reply};
 use crate::json::object;
-use crate::output::{DONE, Format, exit_for, remark};
+use crate::output::{BAD, DONE, Format, Line, PLAIN, exit_for, remark};
 use crate::text::shell_line;
 
 const LEVELS: [&str; 6] = ["plan", "strict", "ask", "auto", "full", "unlimited"];
@@ -125,14 +125,17 @@ impl Gate {
             command: &command, warnings: &warnings,
         };
         said.extend([
-            format!("{} now asks as the agent {agent}, on the level {level}.", host.title()),
+            format!("{} is set up as the agent {agent}, on the level {level}.", host.title()),
             format!("Its folders: {}", folders.join(", ")),
             format!("Its hook is in {}. Restart it if it is running.", settings.path.display()),
             "Answer its cards with `sayso inbox --watch` or `sayso console`. `sayso doctor` checks all this."
                 .into(),
         ]);
-        format.print(shape, || said)?;
-        warnings.iter().for_each(|warning| format.remark(format!("warning: {warning}")));
+        if host == Host::Gemini && !gemini::trusts(&machine.home, Path::new(&folder)) {
+            said.push("Trust this folder when Gemini CLI asks: it runs no hook in other folders.".into());
+        }
+        let unmet = warnings.iter().map(|why| Line::styled(BAD, "Not gated yet: ").then(PLAIN, why));
+        format.print(shape, || said.into_iter().map(Line::from).chain(unmet))?;
         DONE
     }
 

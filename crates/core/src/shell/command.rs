@@ -54,6 +54,10 @@ impl Command {
         self.paths.iter().map(|(path, _)| path)
     }
 
+    pub(crate) fn changed_paths(&self) -> impl Iterator<Item = &Path> {
+        self.paths.iter().filter(|(_, access)| *access == Access::Change).map(|(path, _)| path)
+    }
+
     /// Adds the other names of the paths that it names, and says how many they are.
     pub(crate) fn add_paths<'a>(&mut self, others: impl Fn(&Path) -> &'a [Path], max: usize) -> usize {
         let more = |(path, access): &(Path, Access)| {

@@ -34,6 +34,7 @@ codex | apply_patch | {"command": "*** Update File: a\n*** Move to: b"} | files.
 codex | Bash | {"command": "cd src && apply_patch <<'EOF'\n*** Add File: a\nEOF"} | files.write | {"path": "ROOT/app/src/a"} | allow
 codex | view_image | {"path": "a.png"} | files.read | {"path": "ROOT/app/a.png"} | allow
 codex | spawn_agent | {"message": "Go"} | agents.handoff | {"message": "Go"} | allow
+codex | multi_agent_v1send_input | {"target": "a1", "message": "Go"} | agents.handoff | {"agent": "a1"} | allow
 codex | update_plan | {"plan": []} | host.write | {} | allow
 codex | mcp__crm__get | {} | crm.get | {} | undeclared
 gemini | run_shell_command | {"command": "touch ../a", "dir_path": "src"} | shell.run | {} | allow
@@ -112,6 +113,8 @@ async fn a_link_is_judged_as_what_it_leads_to() {
         ("cd k && touch new", "stop_line"),
         ("touch deep/../new", "stop_line"),
         ("sh -c 'cp dev \"k\"'", "stop_line"),
+        ("cp /etc/dangling .", "stop_line"),
+        ("cp k/deep/a .", "allow"),
         ("rm -r k/", "stop_line"),
         ("rm [k]/deep/*", "stop_line"),
         ("cat notes.txt", "secret"),
@@ -172,8 +175,10 @@ async fn a_sub_agent_is_judged_as_its_parent_and_named_in_the_log() {
 #[tokio::test]
 async fn an_allow_neither_lifts_the_hosts_plan_mode_nor_lets_it_guess_a_file() {
     let desk = Desk::new("auto").await;
-    let planning = with(&desk.shell("claude", "touch a"), json!({"permission_mode": "plan"}));
-    assert_eq!(desk.start("claude", &planning, "50s").finish().await.exits(0).stdout, "");
+    for event in [desk.shell("claude", "touch a"), desk.before("claude", "ExitPlanMode", json!({}))] {
+        let planning = with(&event, json!({"permission_mode": "plan"}));
+        assert_eq!(desk.start("claude", &planning, "50s").finish().await.exits(0).stdout, "");
+    }
     let edit = desk.before(
         "gemini",
         "replace",
