@@ -58,7 +58,9 @@ async fn replay(level: &str) -> Vec<Card> {
             hook.has_ended().then_some(())
         })
         .await;
-        assert_eq!(said("claude", hook.output()), "allow", "{event}");
+        // A question for the user gets no answer from the hook, which is how Codex is told yes.
+        let form = if event["tool_name"] == "AskUserQuestion" { "codex" } else { "claude" };
+        assert_eq!(said(form, hook.output()), "allow", "{event}");
     }
     println!("{level}: {} cards", cards.len());
     cards.iter().for_each(|card| println!("  {:?} {:?}", card.reasons, card.title));
