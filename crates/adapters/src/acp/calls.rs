@@ -5,6 +5,7 @@ use std::path::Path;
 
 use sayso_client::shell::shell_line;
 
+use crate::hook::links::Disk;
 use crate::mcp::action_name;
 use crate::proxy::links::with_real_paths;
 use crate::proxy::object::Object;
@@ -55,8 +56,9 @@ pub fn calls(tool_call: &Object, cwd: &str) -> Vec<Asked> {
     let command = command(&input);
     if kind == "execute" || command.is_some() && matches!(kind.as_str(), "read" | "search") {
         let folder = FOLDER_KEYS.iter().find_map(|key| input.text(key)).map(|folder| absolute(&folder, cwd));
-        let args = command.map_or_else(whole, |command| input.clone().with("command", &command));
-        return vec![Asked { cwd: folder.unwrap_or_else(|| cwd.into()), ..asked("shell.run", args) }];
+        let cwd = folder.unwrap_or_else(|| cwd.into());
+        let args = command.and_then(|line| with_line(&input, &line, &cwd)).unwrap_or_else(whole);
+        return vec![Asked { cwd, ..asked("shell.run", args) }];
     }
     let (mut named, deleted) = paths(tool_call, &input);
     let files = |action, paths: &BTreeSet<String>| {
@@ -91,6 +93,14 @@ pub fn calls(tool_call: &Object, cwd: &str) -> Vec<Asked> {
             vec![asked(&format!("acp.{}", action_name(&name)), plain())]
         }
     }
+}
+
+/// The input with its line, and the links that the line meets. Nothing if they cannot all be found.
+fn with_line(input: &Object, line: &str, cwd: &str) -> Option<Object> {
+    let (mut disk, home) = (Disk::default(), std::env::home_dir().unwrap_or_default());
+    disk.line(line, cwd, home.to_str()?).ok()?;
+    let (args, links) = (input.clone().with("command", line), disk.take_links());
+    Some(if links.is_empty() { args } else { args.with("links", &links) })
 }
 
 /// A line, or a program and its arguments in one list or apart.

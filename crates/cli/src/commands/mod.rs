@@ -9,13 +9,18 @@ mod backtest;
 mod call;
 mod channel;
 mod completions;
+mod connect;
+mod connect_host;
 mod console;
 mod context;
 mod demo;
+mod doctor;
 mod explain;
 mod grant;
+mod hook;
 mod inbox;
 mod key;
+mod local_server;
 mod login;
 mod mcp;
 mod policy;
@@ -24,6 +29,7 @@ mod serve;
 mod suggest;
 mod tenant;
 mod trust;
+mod undo;
 mod upkeep;
 mod verify;
 
@@ -62,6 +68,17 @@ pub enum Command {
     Mcp(mcp::Mcp),
     /// Answer an ACP agent's permission requests
     Acp(acp::Acp),
+    /// Gate a coding agent, or connect a channel
+    #[command(subcommand)]
+    Connect(connect::Connect),
+    /// Take a coding agent's hook out, or stop a channel
+    Disconnect(connect::Disconnect),
+    /// Prove that a coding agent's calls get blocked
+    Doctor(doctor::Doctor),
+    /// List or restore the files that coding agents changed
+    Undo(undo::Undo),
+    /// Answer one event of a coding agent, from standard input
+    Hook(hook::Hook),
 
     /// Print a one-time link that signs you in to the web console
     Console,
@@ -93,11 +110,6 @@ pub enum Command {
     #[command(subcommand)]
     Grant(grant::Grant),
 
-    /// Connect a channel, or pair your account with one
-    #[command(subcommand)]
-    Connect(channel::Connect),
-    /// Stop a channel, and forget its settings
-    Disconnect(channel::Disconnect),
     /// List or test the channels through which cards reach people
     #[command(subcommand)]
     Channel(channel::Channel),
@@ -127,6 +139,7 @@ pub enum Command {
 impl Command {
     pub fn run(self, format: Format) -> Result<ExitCode> {
         let runtime = match self {
+            Self::Hook(command) => return Ok(command.run()),
             Self::Demo
             | Self::Serve(_)
             | Self::MigrateStore(_)
@@ -152,6 +165,11 @@ impl Command {
             Self::Run(command) => command.run(format).await,
             Self::Mcp(command) => command.run(format).await,
             Self::Acp(command) => command.run().await,
+            Self::Connect(command) => command.run(format).await,
+            Self::Disconnect(command) => command.run(format).await,
+            Self::Doctor(command) => command.run(format).await,
+            Self::Undo(command) => command.run(format),
+            Self::Hook(command) => Ok(command.run()),
             Self::Console => console::run(format).await,
             Self::Inbox(command) => command.run(format).await,
             Self::Show(command) => command.run(format).await,
@@ -165,8 +183,6 @@ impl Command {
             Self::Explain(command) => command.run(format).await,
             Self::Trust(command) => command.run(format).await,
             Self::Grant(command) => command.run(format).await,
-            Self::Connect(command) => command.run(format).await,
-            Self::Disconnect(command) => command.run(format).await,
             Self::Channel(command) => command.run(format).await,
             Self::Activity(command) => command.run(format).await,
             Self::Audit(command) => command.run(format).await,
