@@ -69,6 +69,7 @@ test("what is outside, behind a link or not described asks", async (t) => {
   assert.equal(await ask(run("make")), YES);
   const cases = [
     [{ kind: "edit", locations: [{ path: "k/new" }] }, "files.write", "stop_line"],
+    [run("touch k/new"), "shell.run", "stop_line"],
     [{ kind: "read", rawInput: { file_path: ".env" } }, "files.read", "secret"],
     [{ kind: "delete" }, "files.delete", "unreadable"],
     [{ kind: "execute", title: "ls" }, "shell.run", "unreadable"],
