@@ -15,7 +15,7 @@ from sayso._connection import USUAL, Connection, Try, log
 from sayso._errors import SaysoError, Unavailable
 from sayso.v1.gate_pb2 import ReportRequest
 
-_GATHER = 0.02
+_GATHER = 0.2
 """Seconds for which reports gather, so that they share a commit and do not each delay the next check's."""
 _QUEUE_MAX = 1000
 _IN_FLIGHT_MAX = 200
@@ -54,6 +54,8 @@ class Reporter:
                     return False
             self._queue.append(report)
             self._added += 1
+            if len(self._queue) == _IN_FLIGHT_MAX:
+                self._hurry.set()
         return True
 
     def flush(self) -> None:
@@ -66,7 +68,10 @@ class Reporter:
 
     def _work(self) -> None:
         while True:
-            self._hurry.wait(_GATHER)
+            # In slices, since nothing tells a thread that Python is exiting.
+            for _ in range(10):
+                if self._hurry.wait(_GATHER / 10) or not threading.main_thread().is_alive():
+                    break
             with self._changed:
                 self._hurry.clear()
                 reports, self._queue = self._queue, []
