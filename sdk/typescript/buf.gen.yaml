@@ -1,0 +1,9 @@
+version: v2
+clean: true
+inputs:
+  - directory: ../../crates/proto/proto
+  - directory: proto
+plugins:
+  - local: protoc-gen-es
+    out: src/gen
+    opt: [target=ts, import_extension=js]

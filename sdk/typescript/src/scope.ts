@@ -1,0 +1,24 @@
+// What a task or a simulation hands down to every call made inside it, through any `Gate`.
+
+import { AsyncLocalStorage } from "node:async_hooks";
+
+import type { Options } from "./call.js";
+import type { Simulation } from "./simulation.js";
+
+export interface Scope {
+  options?: Options;
+  simulation?: Simulation;
+}
+
+const scopes = new AsyncLocalStorage<Scope>();
+
+export const currentScope = (): Scope => scopes.getStore() ?? {};
+
+export const within = <T>(scope: Scope, work: () => T): T =>
+  scopes.run({ ...currentScope(), ...scope }, work);
+
+/** For callbacks that a framework may run outside the scope in which they were made. */
+export function keepScope(): <T>(work: () => T) => T {
+  const kept = scopes.getStore();
+  return (work) => (kept ? scopes.run({ ...kept, ...currentScope() }, work) : work());
+}
