@@ -7,7 +7,6 @@ import { OPTIONS, type Options, merge } from "./call.js";
 import { SaysoError, refuseUnknown } from "./errors.js";
 import type { Gate } from "./gate.js";
 import { Permit } from "./permit.js";
-import { keepScope } from "./scope.js";
 
 type Execute = NonNullable<Tool["execute"]>;
 type ModelOutput = Awaited<ReturnType<NonNullable<Tool["toModelOutput"]>>>;
@@ -41,7 +40,6 @@ function withNote(output: ModelOutput, note: string | undefined): ModelOutput {
 }
 
 function guardTool(gate: Gate, action: string, tool: Tool, execute: Execute, options: Options): Tool {
-  const inScope = keepScope();
   /** By the input, which the framework hands to `toModelOutput` too. */
   const edits = new WeakMap<object, string>();
   const standIns = new WeakSet<object>();
@@ -49,7 +47,7 @@ function guardTool(gate: Gate, action: string, tool: Tool, execute: Execute, opt
   async function* run(...[input, call]: Parameters<Execute>): AsyncGenerator {
     const signal = AbortSignal.any([call.abortSignal, options.signal].filter((one) => one !== undefined));
     const own = merge({ ...options, id: call.toolCallId }, call.abortSignal && { signal });
-    const permit = await inScope(() => gate.permit(action, input as object, own));
+    const permit = await gate.permit(action, input as object, own);
     if (!(permit instanceof Permit)) {
       standIns.add(input as object);
       return yield permit.standIn;
@@ -59,7 +57,7 @@ function guardTool(gate: Gate, action: string, tool: Tool, execute: Execute, opt
     // A reader that leaves in mid-stream leaves the outcome unknown.
     let outcome: "succeeded" | "unknown" | undefined = "unknown";
     try {
-      const value: unknown = inScope(() => execute.call(tool, permit.reply.args, call) as unknown);
+      const value: unknown = execute.call(tool, permit.reply.args, call);
       yield* isStream(value) ? value : [await value];
       outcome = "succeeded";
     } catch (error) {

@@ -2,6 +2,7 @@
 
 import { create } from "@bufbuild/protobuf";
 
+import { platform } from "#platform";
 import { Client, type ClientOptions, Retries } from "./client.js";
 import { SaysoError, Unavailable, refuseUnknown } from "./errors.js";
 import {
@@ -77,7 +78,7 @@ export class Approver {
   readonly client: Client;
 
   constructor(options?: ClientOptions) {
-    this.client = new Client(options);
+    this.client = new Client({ person: platform.setting("SAYSO_PERSON"), ...options });
   }
 
   /** The open cards, oldest first. `all` adds closed ones, and `forMe` keeps those that take this person's vote. */

@@ -15,7 +15,6 @@ import { Denied, NOTHING_HAPPENED, messageOf, refuseUnknown } from "./errors.js"
 import type { Gate } from "./gate.js";
 import { isSameJson, stringifyJson } from "./json.js";
 import { Permit } from "./permit.js";
-import { keepScope } from "./scope.js";
 
 /** Near the longest that a timer can run. A card's own life, a day by default, ends the wait long before. */
 const HOST_TIMEOUT_S = 24 * 86_400;
@@ -40,21 +39,15 @@ const deny = (permissionDecisionReason: string): HookJSONOutput => ({
 export function guardHooks(gate: Gate, given: HookOptions = {}): Hooks {
   refuseUnknown(given, HOOK_OPTIONS);
   const { actions = {}, ...options } = given;
-  const inScope = keepScope();
   const running = new Map<string, Permit<Input>>();
 
-  async function admit(event: PreToolUseHookInput, hostSignal: AbortSignal): Promise<HookJSONOutput> {
+  async function admit(event: PreToolUseHookInput, signal: AbortSignal): Promise<HookJSONOutput> {
     const { tool_name: name, tool_use_id: id, session_id: task, agent_id: subagent, cwd } = event;
     const named = Object.hasOwn(actions, name) ? actions[name] : undefined;
     if (named === null || (named === undefined && isOwnBusiness(name))) return {};
     const describe = (input: Input): ToolCall =>
       named === undefined ? toolCall(name, input, cwd) : asItIs(named, input);
     const call = describe(event.tool_input as Input);
-    const signal = AbortSignal.any([
-      hostSignal,
-      AbortSignal.timeout(WAIT_MAX_MS),
-      ...(options.signal ? [options.signal] : []),
-    ]);
     const metadata = subagent ? { subagent: `${event.agent_type ?? ""} ${subagent}`.trim() } : undefined;
     const own = merge(options, call.context, { id, signal, metadata } as Options);
     const permit = await gate.permit(call.action, call.args, own, { task });
@@ -75,6 +68,22 @@ export function guardHooks(gate: Gate, given: HookOptions = {}): Hooks {
     return { hookSpecificOutput: { hookEventName: "PreToolUse", permissionDecision: "allow", ...edits } };
   }
 
+  async function decide(event: PreToolUseHookInput, hostSignal: AbortSignal): Promise<HookJSONOutput> {
+    const deadline = new AbortController();
+    const timer = setTimeout(() => deadline.abort(new Error("its card still waits")), WAIT_MAX_MS);
+    try {
+      return await admit(event, AbortSignal.any([hostSignal, deadline.signal, options.signal ?? []].flat()));
+    } catch (error) {
+      return deny(
+        error instanceof Denied
+          ? error.message
+          : `Not run, because it could not be cleared with Sayso: ${messageOf(error)}`,
+      );
+    } finally {
+      clearTimeout(timer);
+    }
+  }
+
   async function finish(session: string, id: string, outcome: Outcome): Promise<void> {
     const permit = running.get(`${session} ${id}`);
     running.delete(`${session} ${id}`);
@@ -84,13 +93,7 @@ export function guardHooks(gate: Gate, given: HookOptions = {}): Hooks {
   const hook: HookCallback = async (event, _id, { signal }) => {
     switch (event.hook_event_name) {
       case "PreToolUse":
-        return inScope(() => admit(event, signal)).catch((error: unknown) =>
-          deny(
-            error instanceof Denied
-              ? error.message
-              : `Not run, because it could not be cleared with Sayso: ${messageOf(error)}`,
-          ),
-        );
+        return decide(event, signal);
       case "PostToolUse":
         await finish(event.session_id, event.tool_use_id, "succeeded");
         break;

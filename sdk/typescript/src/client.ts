@@ -33,7 +33,7 @@ export interface ClientOptions {
   token?: string;
   /** Certificates in PEM to trust for `https`, in place of Node's. By default `SAYSO_CA_FILE`. */
   caFile?: string;
-  /** For a platform key: the person to act as. By default `SAYSO_PERSON`. */
+  /** For a platform key: the person to act as. An `Approver` reads `SAYSO_PERSON` by default. */
   person?: string;
   /** How long after its first failure a request is still tried again. 0 tries each node once. */
   patienceMs?: number;
@@ -113,7 +113,7 @@ export class Client {
     if (!urls.length)
       throw new SaysoError(`the server's URL is empty; write it like http://127.0.0.1:${DEFAULT_PORT}`);
     const token = (options.token ?? platform.setting("SAYSO_TOKEN"))?.trim();
-    const headers = headersOf(token, options.person ?? platform.setting("SAYSO_PERSON"));
+    const headers = headersOf(token, options.person);
     const caFile = options.caFile ?? platform.setting("SAYSO_CA_FILE");
     this.#nodes = urls.map((url) => ({ url, wire: platform.open(url, headers, caFile) }));
     this.patienceMs = options.patienceMs ?? PATIENCE_MS;

@@ -47,7 +47,7 @@ const STEP = new Set(["action", "args", "facts"]);
 const SIMULATE_OPTIONS = new Set(["standIn"]);
 const EDITABLE: CallOptions = { editable: true };
 
-export interface GateOptions extends ClientOptions {
+export interface GateOptions extends Omit<ClientOptions, "person"> {
   /** For every call. A task, a guard and a call can each override it. */
   context?: Options;
   /** Hears of an outcome that could not be recorded. By default it is printed on standard error. */
@@ -116,12 +116,24 @@ export class Gate {
 
   /** Checks a call once, without waiting. On an allow, run `reply.args` and {@link report}. */
   async check<A extends object>(action: string, args: A, options: CallOptions = {}): Promise<Reply<A>> {
-    return this.#check(action, argsJson(args), args, this.#options(options, CALL_OPTIONS), false);
+    return this.#check(
+      action,
+      argsJson(args),
+      snapshot(args) as A,
+      this.#options(options, CALL_OPTIONS),
+      false,
+    );
   }
 
   /** As {@link check}, but waits until the verdict is allow or deny. */
   async wait<A extends object>(action: string, args: A, options: CallOptions = {}): Promise<Reply<A>> {
-    return this.#check(action, argsJson(args), args, this.#options(options, CALL_OPTIONS), true);
+    return this.#check(
+      action,
+      argsJson(args),
+      snapshot(args) as A,
+      this.#options(options, CALL_OPTIONS),
+      true,
+    );
   }
 
   /** Records how an allowed call ended. A `result` is cut to 64 KiB. */

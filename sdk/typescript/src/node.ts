@@ -22,8 +22,10 @@ const SEND_AT_EXIT = `(async () => {
   const { url, ca, headers, frames, done } = (await import("node:worker_threads")).workerData;
   const end = (state) => Atomics.compareExchange(done, 0, 0, state) || Atomics.notify(done, 0);
   const session = (await import("node:http2")).connect(url, { ca }).on("error", () => end(2));
-  let left = frames.length;
-  const hear = ({ "grpc-status": status }) => status && (status !== "0" ? end(2) : --left || end(1));
+  const heard = [];
+  const hear = ({ "grpc-status": status }) => {
+    if (status && heard.push(status) === frames.length) end(heard.every((one) => one === "0") ? 1 : 2);
+  };
   for (const frame of frames) {
     session.request(headers).on("response", hear).on("trailers", hear).on("error", () => end(2)).resume().end(frame);
   }
@@ -182,5 +184,11 @@ function certificates(file: string): string {
 
 export const platform: Platform = {
   setting: (name) => process.env[name]?.trim() || undefined,
-  open: (url, headers, caFile) => new Http2Wire(url, headers, caFile ? certificates(caFile) : undefined),
+  open(url, headers, caFile) {
+    // An older one would fail only later, after an approval was claimed.
+    if (parseInt(process.versions.node) < 22) {
+      throw new SaysoError(`the SDK needs Node 22 or later, and this is ${process.version}`);
+    }
+    return new Http2Wire(url, headers, caFile ? certificates(caFile) : undefined);
+  },
 };

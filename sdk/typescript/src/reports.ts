@@ -11,6 +11,8 @@ import { SaysoError, messageOf } from "./errors.js";
 import { GateService, type ReportRequest, ReportRequestSchema } from "./gen/sayso/v1/gate_pb.js";
 
 const GATHER_MS = 20;
+/** More than this leave at once, since reports that wait long cost the garbage collector more. */
+const GATHER_MAX = 64;
 /** With this many on their way, callers wait for them. */
 const UNSENT_MAX = 1000;
 const RESULT_BYTES_MAX = 64 << 10;
@@ -39,7 +41,7 @@ export class Reports {
   readonly #unsent = new Set<ReportRequest>();
   /** By the call's id: when its reports have arrived or been given up. */
   readonly #ends = new Map<string, Promise<unknown>>();
-  #batch: { leaves: Promise<void>; timer: NodeJS.Timeout; release: () => void } | undefined;
+  #batch: { leaves: Promise<void>; timer: NodeJS.Timeout; release: () => void; size: number } | undefined;
 
   constructor(
     readonly client: Client,
@@ -60,6 +62,7 @@ export class Reports {
       this.#batch = {
         leaves: promise,
         release: resolve,
+        size: 0,
         timer: setTimeout(() => this.#release(), GATHER_MS),
       };
     }
@@ -67,6 +70,7 @@ export class Reports {
       () => this.#ends.get(report.id) === end && this.#ends.delete(report.id),
     );
     this.#ends.set(report.id, end);
+    if (++this.#batch.size >= GATHER_MAX) this.#release();
   }
 
   /** If this call has a report on its way: sends it now, and says when it has arrived or been given up. */

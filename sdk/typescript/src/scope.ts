@@ -16,9 +16,3 @@ export const currentScope = (): Scope => scopes.getStore() ?? {};
 
 export const within = <T>(scope: Scope, work: () => T): T =>
   scopes.run({ ...currentScope(), ...scope }, work);
-
-/** For callbacks that a framework may run outside the scope in which they were made. */
-export function keepScope(): <T>(work: () => T) => T {
-  const kept = scopes.getStore();
-  return (work) => (kept ? scopes.run({ ...kept, ...currentScope() }, work) : work());
-}

@@ -11,14 +11,12 @@ export function scripted(turns) {
     for (const part of prompt.flatMap(({ content }) => content)) {
       if (part.type === "tool-result") told[part.toolCallId] = JSON.stringify(part.output);
     }
-    const calls = left
-      .shift()
-      ?.map((call) => ({
-        type: "tool-call",
-        toolCallId: call.id,
-        toolName: call.name,
-        input: inputText(call),
-      }));
+    const calls = left.shift()?.map((call) => ({
+      type: "tool-call",
+      toolCallId: call.id,
+      toolName: call.name,
+      input: inputText(call),
+    }));
     const finishReason = { unified: calls ? "tool-calls" : "stop" };
     return {
       content: calls ?? [{ type: "text", text: "Done." }],
