@@ -34,4 +34,4 @@ with tempfile.TemporaryDirectory() as out:
         shutil.rmtree(TARGET, ignore_errors=True)
         shutil.copytree(fresh, TARGET)
     elif contents(fresh) != contents(TARGET):
-        sys.exit("sdk/python/src/sayso/v1 is stale; run `tests/run python_generate`")
+        sys.exit("sdk/python/src/sayso/v1 is stale; run `tests/run generate`")

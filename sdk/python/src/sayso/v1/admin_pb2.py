@@ -14,51 +14,52 @@ _sym_db = _symbol_database.Default()
 
 from google.protobuf import duration_pb2 as google_dot_protobuf_dot_duration__pb2
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
+from sayso.v1 import channel_pb2 as sayso_dot_v1_dot_channel__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x14sayso/v1/admin.proto\x12\x08sayso.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"E\n\x13\x43reateTenantRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06policy\x18\x02 \x01(\t\x12\x10\n\x08platform\x18\x03 \x01(\x08\"\x81\x01\n\x14\x43reateTenantResponse\x12 \n\x06tenant\x18\x01 \x01(\x0b\x32\x10.sayso.v1.Tenant\x12\x0f\n\x07\x63reated\x18\x02 \x01(\x08\x12\r\n\x05owner\x18\x03 \x01(\t\x12\x11\n\towner_key\x18\x04 \x01(\t\x12\x14\n\x0cplatform_key\x18\x05 \x01(\t\"G\n\x06Tenant\x12\x0c\n\x04name\x18\x01 \x01(\t\x12/\n\x0b\x63reate_time\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\";\n\x12ListTenantsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\r\x12\x12\n\npage_token\x18\x02 \x01(\t\"Q\n\x13ListTenantsResponse\x12!\n\x07tenants\x18\x01 \x03(\x0b\x32\x10.sayso.v1.Tenant\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"#\n\x13\x44\x65leteTenantRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"\x16\n\x14\x44\x65leteTenantResponse\"\x12\n\x10GetCallerRequest\"b\n\x11GetCallerResponse\x12\x10\n\x08operator\x18\x01 \x01(\x08\x12\x0e\n\x06tenant\x18\x02 \x01(\t\x12\r\n\x05\x61gent\x18\x03 \x01(\t\x12\x0e\n\x06person\x18\x04 \x01(\t\x12\x0c\n\x04role\x18\x05 \x01(\t\"?\n\x10\x43reateKeyRequest\x12\x0f\n\x05\x61gent\x18\x01 \x01(\tH\x00\x12\x10\n\x06person\x18\x02 \x01(\tH\x00\x42\x08\n\x06holder\"?\n\x11\x43reateKeyResponse\x12\x1a\n\x03key\x18\x01 \x01(\x0b\x32\r.sayso.v1.Key\x12\x0e\n\x06secret\x18\x02 \x01(\t\"\xa4\x01\n\x03Key\x12\n\n\x02id\x18\x01 \x01(\t\x12\r\n\x05\x61gent\x18\x02 \x01(\t\x12\x0e\n\x06person\x18\x03 \x01(\t\x12\x10\n\x08platform\x18\x04 \x01(\x08\x12/\n\x0b\x63reate_time\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12/\n\x0b\x65xpire_time\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"8\n\x0fListKeysRequest\x12\x11\n\tpage_size\x18\x01 \x01(\r\x12\x12\n\npage_token\x18\x02 \x01(\t\"H\n\x10ListKeysResponse\x12\x1b\n\x04keys\x18\x01 \x03(\x0b\x32\r.sayso.v1.Key\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"I\n\x10RevokeKeyRequest\x12\x0b\n\x03key\x18\x01 \x01(\t\x12(\n\x05\x61\x66ter\x18\x02 \x01(\x0b\x32\x19.google.protobuf.Duration\"\x13\n\x11RevokeKeyResponse\"3\n\x11RecoverKeyRequest\x12\x0e\n\x06tenant\x18\x01 \x01(\t\x12\x0e\n\x06person\x18\x02 \x01(\t\"@\n\x12RecoverKeyResponse\x12\x1a\n\x03key\x18\x01 \x01(\x0b\x32\r.sayso.v1.Key\x12\x0e\n\x06secret\x18\x02 \x01(\t2\xd6\x04\n\x0c\x41\x64minService\x12M\n\x0c\x43reateTenant\x12\x1d.sayso.v1.CreateTenantRequest\x1a\x1e.sayso.v1.CreateTenantResponse\x12J\n\x0bListTenants\x12\x1c.sayso.v1.ListTenantsRequest\x1a\x1d.sayso.v1.ListTenantsResponse\x12M\n\x0c\x44\x65leteTenant\x12\x1d.sayso.v1.DeleteTenantRequest\x1a\x1e.sayso.v1.DeleteTenantResponse\x12\x44\n\tGetCaller\x12\x1a.sayso.v1.GetCallerRequest\x1a\x1b.sayso.v1.GetCallerResponse\x12\x44\n\tCreateKey\x12\x1a.sayso.v1.CreateKeyRequest\x1a\x1b.sayso.v1.CreateKeyResponse\x12\x41\n\x08ListKeys\x12\x19.sayso.v1.ListKeysRequest\x1a\x1a.sayso.v1.ListKeysResponse\x12\x44\n\tRevokeKey\x12\x1a.sayso.v1.RevokeKeyRequest\x1a\x1b.sayso.v1.RevokeKeyResponse\x12G\n\nRecoverKey\x12\x1b.sayso.v1.RecoverKeyRequest\x1a\x1c.sayso.v1.RecoverKeyResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x14sayso/v1/admin.proto\x12\x08sayso.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x16sayso/v1/channel.proto\"E\n\x13\x43reateTenantRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06policy\x18\x02 \x01(\t\x12\x10\n\x08platform\x18\x03 \x01(\x08\"\x81\x01\n\x14\x43reateTenantResponse\x12 \n\x06tenant\x18\x01 \x01(\x0b\x32\x10.sayso.v1.Tenant\x12\x0f\n\x07\x63reated\x18\x02 \x01(\x08\x12\r\n\x05owner\x18\x03 \x01(\t\x12\x11\n\towner_key\x18\x04 \x01(\t\x12\x14\n\x0cplatform_key\x18\x05 \x01(\t\"G\n\x06Tenant\x12\x0c\n\x04name\x18\x01 \x01(\t\x12/\n\x0b\x63reate_time\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\";\n\x12ListTenantsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\r\x12\x12\n\npage_token\x18\x02 \x01(\t\"Q\n\x13ListTenantsResponse\x12!\n\x07tenants\x18\x01 \x03(\x0b\x32\x10.sayso.v1.Tenant\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"#\n\x13\x44\x65leteTenantRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"\x16\n\x14\x44\x65leteTenantResponse\"\x12\n\x10GetCallerRequest\"b\n\x11GetCallerResponse\x12\x10\n\x08operator\x18\x01 \x01(\x08\x12\x0e\n\x06tenant\x18\x02 \x01(\t\x12\r\n\x05\x61gent\x18\x03 \x01(\t\x12\x0e\n\x06person\x18\x04 \x01(\t\x12\x0c\n\x04role\x18\x05 \x01(\t\"?\n\x10\x43reateKeyRequest\x12\x0f\n\x05\x61gent\x18\x01 \x01(\tH\x00\x12\x10\n\x06person\x18\x02 \x01(\tH\x00\x42\x08\n\x06holder\"?\n\x11\x43reateKeyResponse\x12\x1a\n\x03key\x18\x01 \x01(\x0b\x32\r.sayso.v1.Key\x12\x0e\n\x06secret\x18\x02 \x01(\t\"\xa4\x01\n\x03Key\x12\n\n\x02id\x18\x01 \x01(\t\x12\r\n\x05\x61gent\x18\x02 \x01(\t\x12\x0e\n\x06person\x18\x03 \x01(\t\x12\x10\n\x08platform\x18\x04 \x01(\x08\x12/\n\x0b\x63reate_time\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12/\n\x0b\x65xpire_time\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"8\n\x0fListKeysRequest\x12\x11\n\tpage_size\x18\x01 \x01(\r\x12\x12\n\npage_token\x18\x02 \x01(\t\"H\n\x10ListKeysResponse\x12\x1b\n\x04keys\x18\x01 \x03(\x0b\x32\r.sayso.v1.Key\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"I\n\x10RevokeKeyRequest\x12\x0b\n\x03key\x18\x01 \x01(\t\x12(\n\x05\x61\x66ter\x18\x02 \x01(\x0b\x32\x19.google.protobuf.Duration\"\x13\n\x11RevokeKeyResponse\"3\n\x11RecoverKeyRequest\x12\x0e\n\x06tenant\x18\x01 \x01(\t\x12\x0e\n\x06person\x18\x02 \x01(\t\"@\n\x12RecoverKeyResponse\x12\x1a\n\x03key\x18\x01 \x01(\x0b\x32\r.sayso.v1.Key\x12\x0e\n\x06secret\x18\x02 \x01(\t2\xf0\x07\n\x0c\x41\x64minService\x12M\n\x0c\x43reateTenant\x12\x1d.sayso.v1.CreateTenantRequest\x1a\x1e.sayso.v1.CreateTenantResponse\x12J\n\x0bListTenants\x12\x1c.sayso.v1.ListTenantsRequest\x1a\x1d.sayso.v1.ListTenantsResponse\x12M\n\x0c\x44\x65leteTenant\x12\x1d.sayso.v1.DeleteTenantRequest\x1a\x1e.sayso.v1.DeleteTenantResponse\x12\x44\n\tGetCaller\x12\x1a.sayso.v1.GetCallerRequest\x1a\x1b.sayso.v1.GetCallerResponse\x12\x44\n\tCreateKey\x12\x1a.sayso.v1.CreateKeyRequest\x1a\x1b.sayso.v1.CreateKeyResponse\x12\x41\n\x08ListKeys\x12\x19.sayso.v1.ListKeysRequest\x1a\x1a.sayso.v1.ListKeysResponse\x12\x44\n\tRevokeKey\x12\x1a.sayso.v1.RevokeKeyRequest\x1a\x1b.sayso.v1.RevokeKeyResponse\x12G\n\nRecoverKey\x12\x1b.sayso.v1.RecoverKeyRequest\x1a\x1c.sayso.v1.RecoverKeyResponse\x12M\n\x0cListChannels\x12\x1d.sayso.v1.ListChannelsRequest\x1a\x1e.sayso.v1.ListChannelsResponse\x12S\n\x0e\x43onnectChannel\x12\x1f.sayso.v1.ConnectChannelRequest\x1a .sayso.v1.ConnectChannelResponse\x12\\\n\x11\x44isconnectChannel\x12\".sayso.v1.DisconnectChannelRequest\x1a#.sayso.v1.DisconnectChannelResponse\x12J\n\x0bTestChannel\x12\x1c.sayso.v1.TestChannelRequest\x1a\x1d.sayso.v1.TestChannelResponse\x12J\n\x0bPairChannel\x12\x1c.sayso.v1.PairChannelRequest\x1a\x1d.sayso.v1.PairChannelResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'sayso.v1.admin_pb2', _globals)
 if _descriptor._USE_C_DESCRIPTORS == False:
   DESCRIPTOR._options = None
-  _globals['_CREATETENANTREQUEST']._serialized_start=99
-  _globals['_CREATETENANTREQUEST']._serialized_end=168
-  _globals['_CREATETENANTRESPONSE']._serialized_start=171
-  _globals['_CREATETENANTRESPONSE']._serialized_end=300
-  _globals['_TENANT']._serialized_start=302
-  _globals['_TENANT']._serialized_end=373
-  _globals['_LISTTENANTSREQUEST']._serialized_start=375
-  _globals['_LISTTENANTSREQUEST']._serialized_end=434
-  _globals['_LISTTENANTSRESPONSE']._serialized_start=436
-  _globals['_LISTTENANTSRESPONSE']._serialized_end=517
-  _globals['_DELETETENANTREQUEST']._serialized_start=519
-  _globals['_DELETETENANTREQUEST']._serialized_end=554
-  _globals['_DELETETENANTRESPONSE']._serialized_start=556
-  _globals['_DELETETENANTRESPONSE']._serialized_end=578
-  _globals['_GETCALLERREQUEST']._serialized_start=580
-  _globals['_GETCALLERREQUEST']._serialized_end=598
-  _globals['_GETCALLERRESPONSE']._serialized_start=600
-  _globals['_GETCALLERRESPONSE']._serialized_end=698
-  _globals['_CREATEKEYREQUEST']._serialized_start=700
-  _globals['_CREATEKEYREQUEST']._serialized_end=763
-  _globals['_CREATEKEYRESPONSE']._serialized_start=765
-  _globals['_CREATEKEYRESPONSE']._serialized_end=828
-  _globals['_KEY']._serialized_start=831
-  _globals['_KEY']._serialized_end=995
-  _globals['_LISTKEYSREQUEST']._serialized_start=997
-  _globals['_LISTKEYSREQUEST']._serialized_end=1053
-  _globals['_LISTKEYSRESPONSE']._serialized_start=1055
-  _globals['_LISTKEYSRESPONSE']._serialized_end=1127
-  _globals['_REVOKEKEYREQUEST']._serialized_start=1129
-  _globals['_REVOKEKEYREQUEST']._serialized_end=1202
-  _globals['_REVOKEKEYRESPONSE']._serialized_start=1204
-  _globals['_REVOKEKEYRESPONSE']._serialized_end=1223
-  _globals['_RECOVERKEYREQUEST']._serialized_start=1225
-  _globals['_RECOVERKEYREQUEST']._serialized_end=1276
-  _globals['_RECOVERKEYRESPONSE']._serialized_start=1278
-  _globals['_RECOVERKEYRESPONSE']._serialized_end=1342
-  _globals['_ADMINSERVICE']._serialized_start=1345
-  _globals['_ADMINSERVICE']._serialized_end=1943
+  _globals['_CREATETENANTREQUEST']._serialized_start=123
+  _globals['_CREATETENANTREQUEST']._serialized_end=192
+  _globals['_CREATETENANTRESPONSE']._serialized_start=195
+  _globals['_CREATETENANTRESPONSE']._serialized_end=324
+  _globals['_TENANT']._serialized_start=326
+  _globals['_TENANT']._serialized_end=397
+  _globals['_LISTTENANTSREQUEST']._serialized_start=399
+  _globals['_LISTTENANTSREQUEST']._serialized_end=458
+  _globals['_LISTTENANTSRESPONSE']._serialized_start=460
+  _globals['_LISTTENANTSRESPONSE']._serialized_end=541
+  _globals['_DELETETENANTREQUEST']._serialized_start=543
+  _globals['_DELETETENANTREQUEST']._serialized_end=578
+  _globals['_DELETETENANTRESPONSE']._serialized_start=580
+  _globals['_DELETETENANTRESPONSE']._serialized_end=602
+  _globals['_GETCALLERREQUEST']._serialized_start=604
+  _globals['_GETCALLERREQUEST']._serialized_end=622
+  _globals['_GETCALLERRESPONSE']._serialized_start=624
+  _globals['_GETCALLERRESPONSE']._serialized_end=722
+  _globals['_CREATEKEYREQUEST']._serialized_start=724
+  _globals['_CREATEKEYREQUEST']._serialized_end=787
+  _globals['_CREATEKEYRESPONSE']._serialized_start=789
+  _globals['_CREATEKEYRESPONSE']._serialized_end=852
+  _globals['_KEY']._serialized_start=855
+  _globals['_KEY']._serialized_end=1019
+  _globals['_LISTKEYSREQUEST']._serialized_start=1021
+  _globals['_LISTKEYSREQUEST']._serialized_end=1077
+  _globals['_LISTKEYSRESPONSE']._serialized_start=1079
+  _globals['_LISTKEYSRESPONSE']._serialized_end=1151
+  _globals['_REVOKEKEYREQUEST']._serialized_start=1153
+  _globals['_REVOKEKEYREQUEST']._serialized_end=1226
+  _globals['_REVOKEKEYRESPONSE']._serialized_start=1228
+  _globals['_REVOKEKEYRESPONSE']._serialized_end=1247
+  _globals['_RECOVERKEYREQUEST']._serialized_start=1249
+  _globals['_RECOVERKEYREQUEST']._serialized_end=1300
+  _globals['_RECOVERKEYRESPONSE']._serialized_start=1302
+  _globals['_RECOVERKEYRESPONSE']._serialized_end=1366
+  _globals['_ADMINSERVICE']._serialized_start=1369
+  _globals['_ADMINSERVICE']._serialized_end=2377
 # @@protoc_insertion_point(module_scope)

@@ -3,10 +3,11 @@
 import grpc
 
 from sayso.v1 import admin_pb2 as sayso_dot_v1_dot_admin__pb2
+from sayso.v1 import channel_pb2 as sayso_dot_v1_dot_channel__pb2
 
 
 class AdminServiceStub(object):
-    """Tenants, with the operator's key, and a tenant's keys, with a person's.
+    """Tenants, with the operator's key, and a tenant's keys and channels, with a person's.
     """
 
     def __init__(self, channel):
@@ -55,10 +56,35 @@ class AdminServiceStub(object):
                 request_serializer=sayso_dot_v1_dot_admin__pb2.RecoverKeyRequest.SerializeToString,
                 response_deserializer=sayso_dot_v1_dot_admin__pb2.RecoverKeyResponse.FromString,
                 )
+        self.ListChannels = channel.unary_unary(
+                '/sayso.v1.AdminService/ListChannels',
+                request_serializer=sayso_dot_v1_dot_channel__pb2.ListChannelsRequest.SerializeToString,
+                response_deserializer=sayso_dot_v1_dot_channel__pb2.ListChannelsResponse.FromString,
+                )
+        self.ConnectChannel = channel.unary_unary(
+                '/sayso.v1.AdminService/ConnectChannel',
+                request_serializer=sayso_dot_v1_dot_channel__pb2.ConnectChannelRequest.SerializeToString,
+                response_deserializer=sayso_dot_v1_dot_channel__pb2.ConnectChannelResponse.FromString,
+                )
+        self.DisconnectChannel = channel.unary_unary(
+                '/sayso.v1.AdminService/DisconnectChannel',
+                request_serializer=sayso_dot_v1_dot_channel__pb2.DisconnectChannelRequest.SerializeToString,
+                response_deserializer=sayso_dot_v1_dot_channel__pb2.DisconnectChannelResponse.FromString,
+                )
+        self.TestChannel = channel.unary_unary(
+                '/sayso.v1.AdminService/TestChannel',
+                request_serializer=sayso_dot_v1_dot_channel__pb2.TestChannelRequest.SerializeToString,
+                response_deserializer=sayso_dot_v1_dot_channel__pb2.TestChannelResponse.FromString,
+                )
+        self.PairChannel = channel.unary_unary(
+                '/sayso.v1.AdminService/PairChannel',
+                request_serializer=sayso_dot_v1_dot_channel__pb2.PairChannelRequest.SerializeToString,
+                response_deserializer=sayso_dot_v1_dot_channel__pb2.PairChannelResponse.FromString,
+                )
 
 
 class AdminServiceServicer(object):
-    """Tenants, with the operator's key, and a tenant's keys, with a person's.
+    """Tenants, with the operator's key, and a tenant's keys and channels, with a person's.
     """
 
     def CreateTenant(self, request, context):
@@ -120,6 +146,45 @@ class AdminServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ListChannels(self, request, context):
+        """The tenant's channels, and the kinds that can be connected. No secret is shown.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ConnectChannel(self, request, context):
+        """Tries the settings against their service, and stores them encrypted. Under a
+        name that is taken, they replace that channel's. For owners.
+
+        Fails with FAILED_PRECONDITION (CHANNEL_FAILED) if they do not work.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def DisconnectChannel(self, request, context):
+        """Stops a channel, and forgets its settings and pairings. For owners.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def TestChannel(self, request, context):
+        """Sends a test message, or fails with FAILED_PRECONDITION (CHANNEL_FAILED). For owners.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def PairChannel(self, request, context):
+        """Makes a link through which a person's chat account becomes known. It ends
+        their earlier link. A member asks for their own, an owner for anyone's.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_AdminServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -163,6 +228,31 @@ def add_AdminServiceServicer_to_server(servicer, server):
                     request_deserializer=sayso_dot_v1_dot_admin__pb2.RecoverKeyRequest.FromString,
                     response_serializer=sayso_dot_v1_dot_admin__pb2.RecoverKeyResponse.SerializeToString,
             ),
+            'ListChannels': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListChannels,
+                    request_deserializer=sayso_dot_v1_dot_channel__pb2.ListChannelsRequest.FromString,
+                    response_serializer=sayso_dot_v1_dot_channel__pb2.ListChannelsResponse.SerializeToString,
+            ),
+            'ConnectChannel': grpc.unary_unary_rpc_method_handler(
+                    servicer.ConnectChannel,
+                    request_deserializer=sayso_dot_v1_dot_channel__pb2.ConnectChannelRequest.FromString,
+                    response_serializer=sayso_dot_v1_dot_channel__pb2.ConnectChannelResponse.SerializeToString,
+            ),
+            'DisconnectChannel': grpc.unary_unary_rpc_method_handler(
+                    servicer.DisconnectChannel,
+                    request_deserializer=sayso_dot_v1_dot_channel__pb2.DisconnectChannelRequest.FromString,
+                    response_serializer=sayso_dot_v1_dot_channel__pb2.DisconnectChannelResponse.SerializeToString,
+            ),
+            'TestChannel': grpc.unary_unary_rpc_method_handler(
+                    servicer.TestChannel,
+                    request_deserializer=sayso_dot_v1_dot_channel__pb2.TestChannelRequest.FromString,
+                    response_serializer=sayso_dot_v1_dot_channel__pb2.TestChannelResponse.SerializeToString,
+            ),
+            'PairChannel': grpc.unary_unary_rpc_method_handler(
+                    servicer.PairChannel,
+                    request_deserializer=sayso_dot_v1_dot_channel__pb2.PairChannelRequest.FromString,
+                    response_serializer=sayso_dot_v1_dot_channel__pb2.PairChannelResponse.SerializeToString,
+            ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
             'sayso.v1.AdminService', rpc_method_handlers)
@@ -171,7 +261,7 @@ def add_AdminServiceServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class AdminService(object):
-    """Tenants, with the operator's key, and a tenant's keys, with a person's.
+    """Tenants, with the operator's key, and a tenant's keys and channels, with a person's.
     """
 
     @staticmethod
@@ -307,5 +397,90 @@ class AdminService(object):
         return grpc.experimental.unary_unary(request, target, '/sayso.v1.AdminService/RecoverKey',
             sayso_dot_v1_dot_admin__pb2.RecoverKeyRequest.SerializeToString,
             sayso_dot_v1_dot_admin__pb2.RecoverKeyResponse.FromString,
+            options, channel_credentials,
+            insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
+
+    @staticmethod
+    def ListChannels(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(request, target, '/sayso.v1.AdminService/ListChannels',
+            sayso_dot_v1_dot_channel__pb2.ListChannelsRequest.SerializeToString,
+            sayso_dot_v1_dot_channel__pb2.ListChannelsResponse.FromString,
+            options, channel_credentials,
+            insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
+
+    @staticmethod
+    def ConnectChannel(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(request, target, '/sayso.v1.AdminService/ConnectChannel',
+            sayso_dot_v1_dot_channel__pb2.ConnectChannelRequest.SerializeToString,
+            sayso_dot_v1_dot_channel__pb2.ConnectChannelResponse.FromString,
+            options, channel_credentials,
+            insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
+
+    @staticmethod
+    def DisconnectChannel(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(request, target, '/sayso.v1.AdminService/DisconnectChannel',
+            sayso_dot_v1_dot_channel__pb2.DisconnectChannelRequest.SerializeToString,
+            sayso_dot_v1_dot_channel__pb2.DisconnectChannelResponse.FromString,
+            options, channel_credentials,
+            insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
+
+    @staticmethod
+    def TestChannel(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(request, target, '/sayso.v1.AdminService/TestChannel',
+            sayso_dot_v1_dot_channel__pb2.TestChannelRequest.SerializeToString,
+            sayso_dot_v1_dot_channel__pb2.TestChannelResponse.FromString,
+            options, channel_credentials,
+            insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
+
+    @staticmethod
+    def PairChannel(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(request, target, '/sayso.v1.AdminService/PairChannel',
+            sayso_dot_v1_dot_channel__pb2.PairChannelRequest.SerializeToString,
+            sayso_dot_v1_dot_channel__pb2.PairChannelResponse.FromString,
             options, channel_credentials,
             insecure, call_credentials, compression, wait_for_ready, timeout, metadata)

@@ -61,7 +61,7 @@ SCOPE_ROUTINE: Scope
 SCOPE_ALWAYS: Scope
 
 class Card(_message.Message):
-    __slots__ = ("id", "version", "state", "title", "action", "agent", "requester", "reasons", "explanations", "calls", "differences", "shortened", "erased", "task", "origin", "routine", "cwd", "project", "channel", "batch", "why", "metadata", "priority", "tainted", "create_time", "expire_time", "reminders", "routes", "votes", "approvers", "ended_by", "notes", "decisions", "offers", "editable", "reopenable")
+    __slots__ = ("id", "version", "state", "title", "action", "agent", "requester", "reasons", "explanations", "calls", "differences", "shortened", "erased", "task", "origin", "routine", "cwd", "project", "channel", "batch", "why", "metadata", "priority", "tainted", "create_time", "expire_time", "reminders", "routes", "votes", "approvers", "ended_by", "notes", "decisions", "offers", "editable", "reopenable", "failed_deliveries")
     class MetadataEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -105,6 +105,7 @@ class Card(_message.Message):
     OFFERS_FIELD_NUMBER: _ClassVar[int]
     EDITABLE_FIELD_NUMBER: _ClassVar[int]
     REOPENABLE_FIELD_NUMBER: _ClassVar[int]
+    FAILED_DELIVERIES_FIELD_NUMBER: _ClassVar[int]
     id: str
     version: int
     state: CardState
@@ -141,7 +142,20 @@ class Card(_message.Message):
     offers: _containers.RepeatedCompositeFieldContainer[Offer]
     editable: bool
     reopenable: bool
-    def __init__(self, id: _Optional[str] = ..., version: _Optional[int] = ..., state: _Optional[_Union[CardState, str]] = ..., title: _Optional[str] = ..., action: _Optional[str] = ..., agent: _Optional[str] = ..., requester: _Optional[str] = ..., reasons: _Optional[_Iterable[str]] = ..., explanations: _Optional[_Iterable[str]] = ..., calls: _Optional[_Iterable[_Union[CardCall, _Mapping]]] = ..., differences: _Optional[_Iterable[_Union[_call_pb2.Difference, _Mapping]]] = ..., shortened: bool = ..., erased: bool = ..., task: _Optional[str] = ..., origin: _Optional[str] = ..., routine: _Optional[str] = ..., cwd: _Optional[str] = ..., project: _Optional[str] = ..., channel: _Optional[str] = ..., batch: _Optional[str] = ..., why: _Optional[str] = ..., metadata: _Optional[_Mapping[str, str]] = ..., priority: bool = ..., tainted: bool = ..., create_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., expire_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., reminders: _Optional[int] = ..., routes: _Optional[_Iterable[_Union[_call_pb2.Route, _Mapping]]] = ..., votes: _Optional[_Iterable[_Union[Vote, _Mapping]]] = ..., approvers: _Optional[_Iterable[str]] = ..., ended_by: _Optional[str] = ..., notes: _Optional[_Iterable[_Union[Note, _Mapping]]] = ..., decisions: _Optional[_Iterable[_Union[Decision, str]]] = ..., offers: _Optional[_Iterable[_Union[Offer, _Mapping]]] = ..., editable: bool = ..., reopenable: bool = ...) -> None: ...
+    failed_deliveries: _containers.RepeatedCompositeFieldContainer[FailedDelivery]
+    def __init__(self, id: _Optional[str] = ..., version: _Optional[int] = ..., state: _Optional[_Union[CardState, str]] = ..., title: _Optional[str] = ..., action: _Optional[str] = ..., agent: _Optional[str] = ..., requester: _Optional[str] = ..., reasons: _Optional[_Iterable[str]] = ..., explanations: _Optional[_Iterable[str]] = ..., calls: _Optional[_Iterable[_Union[CardCall, _Mapping]]] = ..., differences: _Optional[_Iterable[_Union[_call_pb2.Difference, _Mapping]]] = ..., shortened: bool = ..., erased: bool = ..., task: _Optional[str] = ..., origin: _Optional[str] = ..., routine: _Optional[str] = ..., cwd: _Optional[str] = ..., project: _Optional[str] = ..., channel: _Optional[str] = ..., batch: _Optional[str] = ..., why: _Optional[str] = ..., metadata: _Optional[_Mapping[str, str]] = ..., priority: bool = ..., tainted: bool = ..., create_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., expire_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., reminders: _Optional[int] = ..., routes: _Optional[_Iterable[_Union[_call_pb2.Route, _Mapping]]] = ..., votes: _Optional[_Iterable[_Union[Vote, _Mapping]]] = ..., approvers: _Optional[_Iterable[str]] = ..., ended_by: _Optional[str] = ..., notes: _Optional[_Iterable[_Union[Note, _Mapping]]] = ..., decisions: _Optional[_Iterable[_Union[Decision, str]]] = ..., offers: _Optional[_Iterable[_Union[Offer, _Mapping]]] = ..., editable: bool = ..., reopenable: bool = ..., failed_deliveries: _Optional[_Iterable[_Union[FailedDelivery, _Mapping]]] = ...) -> None: ...
+
+class FailedDelivery(_message.Message):
+    __slots__ = ("channel", "person", "cause", "retrying")
+    CHANNEL_FIELD_NUMBER: _ClassVar[int]
+    PERSON_FIELD_NUMBER: _ClassVar[int]
+    CAUSE_FIELD_NUMBER: _ClassVar[int]
+    RETRYING_FIELD_NUMBER: _ClassVar[int]
+    channel: str
+    person: str
+    cause: str
+    retrying: bool
+    def __init__(self, channel: _Optional[str] = ..., person: _Optional[str] = ..., cause: _Optional[str] = ..., retrying: bool = ...) -> None: ...
 
 class CardCall(_message.Message):
     __slots__ = ("action", "title", "effect", "args_json", "original_args_json", "to", "paths", "amount", "count", "parts", "claimed", "outcome", "result")

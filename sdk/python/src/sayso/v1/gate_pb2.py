@@ -16,7 +16,7 @@ from google.protobuf import duration_pb2 as google_dot_protobuf_dot_duration__pb
 from sayso.v1 import call_pb2 as sayso_dot_v1_dot_call__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x13sayso/v1/gate.proto\x12\x08sayso.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x13sayso/v1/call.proto\"\xa8\x04\n\x0c\x43heckRequest\x12\x0e\n\x06\x61\x63tion\x18\x01 \x01(\t\x12\x11\n\targs_json\x18\x02 \x01(\t\x12\n\n\x02id\x18\x03 \x01(\t\x12\x0f\n\x07\x61ttempt\x18\x04 \x01(\t\x12\'\n\x04wait\x18\x05 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x11\n\trequester\x18\x06 \x01(\t\x12\x0e\n\x06origin\x18\x07 \x01(\t\x12\x0c\n\x04task\x18\x08 \x01(\t\x12\x0e\n\x06thread\x18\t \x03(\t\x12\x0f\n\x07routine\x18\n \x01(\t\x12\x14\n\x0cinstructions\x18\x0b \x01(\t\x12\x0b\n\x03\x63wd\x18\x0c \x01(\t\x12\x0c\n\x04home\x18\r \x01(\t\x12\x1e\n\x05\x66\x61\x63ts\x18\x0e \x01(\x0b\x32\x0f.sayso.v1.Facts\x12\x0f\n\x07project\x18\x0f \x01(\t\x12\x0f\n\x07\x63hannel\x18\x10 \x01(\t\x12\x12\n\nunattended\x18\x11 \x01(\x08\x12\x10\n\x08\x65\x64itable\x18\x12 \x01(\x08\x12\r\n\x05\x62\x61tch\x18\x13 \x01(\t\x12\x0b\n\x03why\x18\x14 \x01(\t\x12\x10\n\x08priority\x18\x15 \x01(\x08\x12-\n\nexpires_in\x18\x16 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x36\n\x08metadata\x18\x17 \x03(\x0b\x32$.sayso.v1.CheckRequest.MetadataEntry\x1a/\n\rMetadataEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\xce\x01\n\rCheckResponse\x12\"\n\x07verdict\x18\x01 \x01(\x0e\x32\x11.sayso.v1.Verdict\x12\x0f\n\x07reasons\x18\x02 \x03(\t\x12\n\n\x02id\x18\x03 \x01(\t\x12\x0c\n\x04\x63\x61rd\x18\x04 \x01(\t\x12\x11\n\targs_json\x18\x05 \x01(\t\x12\x0f\n\x07message\x18\x06 \x01(\t\x12\"\n\x07outcome\x18\x07 \x01(\x0e\x32\x11.sayso.v1.Outcome\x12\x0e\n\x06result\x18\x08 \x01(\t\x12\x16\n\x0epolicy_version\x18\t \x01(\x04\"9\n\x10\x43heckManyRequest\x12%\n\x05\x63\x61lls\x18\x01 \x03(\x0b\x32\x16.sayso.v1.CheckRequest\";\n\x11\x43heckManyResponse\x12&\n\x07results\x18\x01 \x03(\x0b\x32\x15.sayso.v1.CheckResult\"j\n\x0b\x43heckResult\x12+\n\x08response\x18\x01 \x01(\x0b\x32\x17.sayso.v1.CheckResponseH\x00\x12$\n\x07\x66\x61ilure\x18\x02 \x01(\x0b\x32\x11.sayso.v1.FailureH\x00\x42\x08\n\x06result\"X\n\x0eProposeRequest\x12\x1d\n\x05steps\x18\x01 \x03(\x0b\x32\x0e.sayso.v1.Step\x12\'\n\x07\x63ontext\x18\x02 \x01(\x0b\x32\x16.sayso.v1.CheckRequest\"I\n\x04Step\x12\x0e\n\x06\x61\x63tion\x18\x01 \x01(\t\x12\x11\n\targs_json\x18\x02 \x01(\t\x12\x1e\n\x05\x66\x61\x63ts\x18\x03 \x01(\x0b\x32\x0f.sayso.v1.Facts\"<\n\x0fProposeResponse\x12)\n\x08response\x18\x01 \x01(\x0b\x32\x17.sayso.v1.CheckResponse\"`\n\rReportRequest\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0f\n\x07\x61ttempt\x18\x02 \x01(\t\x12\"\n\x07outcome\x18\x03 \x01(\x0e\x32\x11.sayso.v1.Outcome\x12\x0e\n\x06result\x18\x04 \x01(\t\"\x10\n\x0eReportResponse\"+\n\rCancelRequest\x12\x0c\n\x04\x63\x61rd\x18\x01 \x01(\t\x12\x0c\n\x04note\x18\x02 \x01(\t\"\x10\n\x0e\x43\x61ncelResponse\"1\n\x0e\x45ndTaskRequest\x12\x0c\n\x04task\x18\x01 \x01(\t\x12\x11\n\trequester\x18\x02 \x01(\t\"\x11\n\x0f\x45ndTaskResponse\"E\n\x0e\x45xplainRequest\x12$\n\x04\x63\x61ll\x18\x01 \x01(\x0b\x32\x16.sayso.v1.CheckRequest\x12\r\n\x05\x61gent\x18\x02 \x01(\t\"u\n\x0f\x45xplainResponse\x12+\n\x0c\x65xplanations\x18\x01 \x03(\x0b\x32\x15.sayso.v1.Explanation\x12\r\n\x05level\x18\x02 \x01(\t\x12\x0e\n\x06origin\x18\x03 \x01(\t\x12\x16\n\x0epolicy_version\x18\x04 \x01(\x04\"\xf8\x01\n\x0b\x45xplanation\x12\x0e\n\x06\x61\x63tion\x18\x01 \x01(\t\x12\"\n\x07verdict\x18\x02 \x01(\x0e\x32\x11.sayso.v1.Verdict\x12\x0f\n\x07reasons\x18\x03 \x03(\t\x12\x1d\n\x05parts\x18\x04 \x03(\x0b\x32\x0e.sayso.v1.Part\x12\x0e\n\x06\x61mount\x18\x05 \x01(\t\x12\x12\n\x05\x63ount\x18\x06 \x01(\x04H\x00\x88\x01\x01\x12\x1f\n\x06routes\x18\x07 \x03(\x0b\x32\x0f.sayso.v1.Route\x12\x11\n\tapprovers\x18\x08 \x03(\t\x12\x12\n\ndepends_on\x18\t \x03(\t\x12\x0f\n\x07remarks\x18\n \x03(\tB\x08\n\x06_count2\xc7\x03\n\x0bGateService\x12\x38\n\x05\x43heck\x12\x16.sayso.v1.CheckRequest\x1a\x17.sayso.v1.CheckResponse\x12\x44\n\tCheckMany\x12\x1a.sayso.v1.CheckManyRequest\x1a\x1b.sayso.v1.CheckManyResponse\x12>\n\x07Propose\x12\x18.sayso.v1.ProposeRequest\x1a\x19.sayso.v1.ProposeResponse\x12;\n\x06Report\x12\x17.sayso.v1.ReportRequest\x1a\x18.sayso.v1.ReportResponse\x12;\n\x06\x43\x61ncel\x12\x17.sayso.v1.CancelRequest\x1a\x18.sayso.v1.CancelResponse\x12>\n\x07\x45ndTask\x12\x18.sayso.v1.EndTaskRequest\x1a\x19.sayso.v1.EndTaskResponse\x12>\n\x07\x45xplain\x12\x18.sayso.v1.ExplainRequest\x1a\x19.sayso.v1.ExplainResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x13sayso/v1/gate.proto\x12\x08sayso.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x13sayso/v1/call.proto\"\xbc\x04\n\x0c\x43heckRequest\x12\x0e\n\x06\x61\x63tion\x18\x01 \x01(\t\x12\x11\n\targs_json\x18\x02 \x01(\t\x12\n\n\x02id\x18\x03 \x01(\t\x12\x0f\n\x07\x61ttempt\x18\x04 \x01(\t\x12\'\n\x04wait\x18\x05 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x11\n\trequester\x18\x06 \x01(\t\x12\x0e\n\x06origin\x18\x07 \x01(\t\x12\x0c\n\x04task\x18\x08 \x01(\t\x12\x0e\n\x06thread\x18\t \x03(\t\x12\x0f\n\x07routine\x18\n \x01(\t\x12\x14\n\x0cinstructions\x18\x0b \x01(\t\x12\x0b\n\x03\x63wd\x18\x0c \x01(\t\x12\x0c\n\x04home\x18\r \x01(\t\x12\x1e\n\x05\x66\x61\x63ts\x18\x0e \x01(\x0b\x32\x0f.sayso.v1.Facts\x12\x0f\n\x07project\x18\x0f \x01(\t\x12\x0f\n\x07\x63hannel\x18\x10 \x01(\t\x12\x12\n\nunattended\x18\x11 \x01(\x08\x12\x10\n\x08\x65\x64itable\x18\x12 \x01(\x08\x12\r\n\x05\x62\x61tch\x18\x13 \x01(\t\x12\x0b\n\x03why\x18\x14 \x01(\t\x12\x10\n\x08priority\x18\x15 \x01(\x08\x12-\n\nexpires_in\x18\x16 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x36\n\x08metadata\x18\x17 \x03(\x0b\x32$.sayso.v1.CheckRequest.MetadataEntry\x12\x12\n\ndefinition\x18\x18 \x01(\t\x1a/\n\rMetadataEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\xce\x01\n\rCheckResponse\x12\"\n\x07verdict\x18\x01 \x01(\x0e\x32\x11.sayso.v1.Verdict\x12\x0f\n\x07reasons\x18\x02 \x03(\t\x12\n\n\x02id\x18\x03 \x01(\t\x12\x0c\n\x04\x63\x61rd\x18\x04 \x01(\t\x12\x11\n\targs_json\x18\x05 \x01(\t\x12\x0f\n\x07message\x18\x06 \x01(\t\x12\"\n\x07outcome\x18\x07 \x01(\x0e\x32\x11.sayso.v1.Outcome\x12\x0e\n\x06result\x18\x08 \x01(\t\x12\x16\n\x0epolicy_version\x18\t \x01(\x04\"9\n\x10\x43heckManyRequest\x12%\n\x05\x63\x61lls\x18\x01 \x03(\x0b\x32\x16.sayso.v1.CheckRequest\";\n\x11\x43heckManyResponse\x12&\n\x07results\x18\x01 \x03(\x0b\x32\x15.sayso.v1.CheckResult\"j\n\x0b\x43heckResult\x12+\n\x08response\x18\x01 \x01(\x0b\x32\x17.sayso.v1.CheckResponseH\x00\x12$\n\x07\x66\x61ilure\x18\x02 \x01(\x0b\x32\x11.sayso.v1.FailureH\x00\x42\x08\n\x06result\"X\n\x0eProposeRequest\x12\x1d\n\x05steps\x18\x01 \x03(\x0b\x32\x0e.sayso.v1.Step\x12\'\n\x07\x63ontext\x18\x02 \x01(\x0b\x32\x16.sayso.v1.CheckRequest\"I\n\x04Step\x12\x0e\n\x06\x61\x63tion\x18\x01 \x01(\t\x12\x11\n\targs_json\x18\x02 \x01(\t\x12\x1e\n\x05\x66\x61\x63ts\x18\x03 \x01(\x0b\x32\x0f.sayso.v1.Facts\"<\n\x0fProposeResponse\x12)\n\x08response\x18\x01 \x01(\x0b\x32\x17.sayso.v1.CheckResponse\"`\n\rReportRequest\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0f\n\x07\x61ttempt\x18\x02 \x01(\t\x12\"\n\x07outcome\x18\x03 \x01(\x0e\x32\x11.sayso.v1.Outcome\x12\x0e\n\x06result\x18\x04 \x01(\t\"\x10\n\x0eReportResponse\"+\n\rCancelRequest\x12\x0c\n\x04\x63\x61rd\x18\x01 \x01(\t\x12\x0c\n\x04note\x18\x02 \x01(\t\"\x10\n\x0e\x43\x61ncelResponse\"1\n\x0e\x45ndTaskRequest\x12\x0c\n\x04task\x18\x01 \x01(\t\x12\x11\n\trequester\x18\x02 \x01(\t\"\x11\n\x0f\x45ndTaskResponse\"E\n\x0e\x45xplainRequest\x12$\n\x04\x63\x61ll\x18\x01 \x01(\x0b\x32\x16.sayso.v1.CheckRequest\x12\r\n\x05\x61gent\x18\x02 \x01(\t\"u\n\x0f\x45xplainResponse\x12+\n\x0c\x65xplanations\x18\x01 \x03(\x0b\x32\x15.sayso.v1.Explanation\x12\r\n\x05level\x18\x02 \x01(\t\x12\x0e\n\x06origin\x18\x03 \x01(\t\x12\x16\n\x0epolicy_version\x18\x04 \x01(\x04\"\x9e\x02\n\x0b\x45xplanation\x12\x0e\n\x06\x61\x63tion\x18\x01 \x01(\t\x12\"\n\x07verdict\x18\x02 \x01(\x0e\x32\x11.sayso.v1.Verdict\x12\x0f\n\x07reasons\x18\x03 \x03(\t\x12\x1d\n\x05parts\x18\x04 \x03(\x0b\x32\x0e.sayso.v1.Part\x12\x0e\n\x06\x61mount\x18\x05 \x01(\t\x12\x12\n\x05\x63ount\x18\x06 \x01(\x04H\x00\x88\x01\x01\x12\x1f\n\x06routes\x18\x07 \x03(\x0b\x32\x0f.sayso.v1.Route\x12\x11\n\tapprovers\x18\x08 \x03(\t\x12\x12\n\ndepends_on\x18\t \x03(\t\x12\x0f\n\x07remarks\x18\n \x03(\t\x12\x10\n\x08\x64\x65\x63lared\x18\x0b \x01(\x08\x12\x12\n\ndefinition\x18\x0c \x01(\tB\x08\n\x06_count2\xc7\x03\n\x0bGateService\x12\x38\n\x05\x43heck\x12\x16.sayso.v1.CheckRequest\x1a\x17.sayso.v1.CheckResponse\x12\x44\n\tCheckMany\x12\x1a.sayso.v1.CheckManyRequest\x1a\x1b.sayso.v1.CheckManyResponse\x12>\n\x07Propose\x12\x18.sayso.v1.ProposeRequest\x1a\x19.sayso.v1.ProposeResponse\x12;\n\x06Report\x12\x17.sayso.v1.ReportRequest\x1a\x18.sayso.v1.ReportResponse\x12;\n\x06\x43\x61ncel\x12\x17.sayso.v1.CancelRequest\x1a\x18.sayso.v1.CancelResponse\x12>\n\x07\x45ndTask\x12\x18.sayso.v1.EndTaskRequest\x1a\x19.sayso.v1.EndTaskResponse\x12>\n\x07\x45xplain\x12\x18.sayso.v1.ExplainRequest\x1a\x19.sayso.v1.ExplainResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -26,41 +26,41 @@ if _descriptor._USE_C_DESCRIPTORS == False:
   _globals['_CHECKREQUEST_METADATAENTRY']._options = None
   _globals['_CHECKREQUEST_METADATAENTRY']._serialized_options = b'8\001'
   _globals['_CHECKREQUEST']._serialized_start=87
-  _globals['_CHECKREQUEST']._serialized_end=639
-  _globals['_CHECKREQUEST_METADATAENTRY']._serialized_start=592
-  _globals['_CHECKREQUEST_METADATAENTRY']._serialized_end=639
-  _globals['_CHECKRESPONSE']._serialized_start=642
-  _globals['_CHECKRESPONSE']._serialized_end=848
-  _globals['_CHECKMANYREQUEST']._serialized_start=850
-  _globals['_CHECKMANYREQUEST']._serialized_end=907
-  _globals['_CHECKMANYRESPONSE']._serialized_start=909
-  _globals['_CHECKMANYRESPONSE']._serialized_end=968
-  _globals['_CHECKRESULT']._serialized_start=970
-  _globals['_CHECKRESULT']._serialized_end=1076
-  _globals['_PROPOSEREQUEST']._serialized_start=1078
-  _globals['_PROPOSEREQUEST']._serialized_end=1166
-  _globals['_STEP']._serialized_start=1168
-  _globals['_STEP']._serialized_end=1241
-  _globals['_PROPOSERESPONSE']._serialized_start=1243
-  _globals['_PROPOSERESPONSE']._serialized_end=1303
-  _globals['_REPORTREQUEST']._serialized_start=1305
-  _globals['_REPORTREQUEST']._serialized_end=1401
-  _globals['_REPORTRESPONSE']._serialized_start=1403
-  _globals['_REPORTRESPONSE']._serialized_end=1419
-  _globals['_CANCELREQUEST']._serialized_start=1421
-  _globals['_CANCELREQUEST']._serialized_end=1464
-  _globals['_CANCELRESPONSE']._serialized_start=1466
-  _globals['_CANCELRESPONSE']._serialized_end=1482
-  _globals['_ENDTASKREQUEST']._serialized_start=1484
-  _globals['_ENDTASKREQUEST']._serialized_end=1533
-  _globals['_ENDTASKRESPONSE']._serialized_start=1535
-  _globals['_ENDTASKRESPONSE']._serialized_end=1552
-  _globals['_EXPLAINREQUEST']._serialized_start=1554
-  _globals['_EXPLAINREQUEST']._serialized_end=1623
-  _globals['_EXPLAINRESPONSE']._serialized_start=1625
-  _globals['_EXPLAINRESPONSE']._serialized_end=1742
-  _globals['_EXPLANATION']._serialized_start=1745
-  _globals['_EXPLANATION']._serialized_end=1993
-  _globals['_GATESERVICE']._serialized_start=1996
-  _globals['_GATESERVICE']._serialized_end=2451
+  _globals['_CHECKREQUEST']._serialized_end=659
+  _globals['_CHECKREQUEST_METADATAENTRY']._serialized_start=612
+  _globals['_CHECKREQUEST_METADATAENTRY']._serialized_end=659
+  _globals['_CHECKRESPONSE']._serialized_start=662
+  _globals['_CHECKRESPONSE']._serialized_end=868
+  _globals['_CHECKMANYREQUEST']._serialized_start=870
+  _globals['_CHECKMANYREQUEST']._serialized_end=927
+  _globals['_CHECKMANYRESPONSE']._serialized_start=929
+  _globals['_CHECKMANYRESPONSE']._serialized_end=988
+  _globals['_CHECKRESULT']._serialized_start=990
+  _globals['_CHECKRESULT']._serialized_end=1096
+  _globals['_PROPOSEREQUEST']._serialized_start=1098
+  _globals['_PROPOSEREQUEST']._serialized_end=1186
+  _globals['_STEP']._serialized_start=1188
+  _globals['_STEP']._serialized_end=1261
+  _globals['_PROPOSERESPONSE']._serialized_start=1263
+  _globals['_PROPOSERESPONSE']._serialized_end=1323
+  _globals['_REPORTREQUEST']._serialized_start=1325
+  _globals['_REPORTREQUEST']._serialized_end=1421
+  _globals['_REPORTRESPONSE']._serialized_start=1423
+  _globals['_REPORTRESPONSE']._serialized_end=1439
+  _globals['_CANCELREQUEST']._serialized_start=1441
+  _globals['_CANCELREQUEST']._serialized_end=1484
+  _globals['_CANCELRESPONSE']._serialized_start=1486
+  _globals['_CANCELRESPONSE']._serialized_end=1502
+  _globals['_ENDTASKREQUEST']._serialized_start=1504
+  _globals['_ENDTASKREQUEST']._serialized_end=1553
+  _globals['_ENDTASKRESPONSE']._serialized_start=1555
+  _globals['_ENDTASKRESPONSE']._serialized_end=1572
+  _globals['_EXPLAINREQUEST']._serialized_start=1574
+  _globals['_EXPLAINREQUEST']._serialized_end=1643
+  _globals['_EXPLAINRESPONSE']._serialized_start=1645
+  _globals['_EXPLAINRESPONSE']._serialized_end=1762
+  _globals['_EXPLANATION']._serialized_start=1765
+  _globals['_EXPLANATION']._serialized_end=2051
+  _globals['_GATESERVICE']._serialized_start=2054
+  _globals['_GATESERVICE']._serialized_end=2509
 # @@protoc_insertion_point(module_scope)

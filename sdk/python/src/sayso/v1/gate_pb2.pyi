@@ -9,7 +9,7 @@ from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Map
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class CheckRequest(_message.Message):
-    __slots__ = ("action", "args_json", "id", "attempt", "wait", "requester", "origin", "task", "thread", "routine", "instructions", "cwd", "home", "facts", "project", "channel", "unattended", "editable", "batch", "why", "priority", "expires_in", "metadata")
+    __slots__ = ("action", "args_json", "id", "attempt", "wait", "requester", "origin", "task", "thread", "routine", "instructions", "cwd", "home", "facts", "project", "channel", "unattended", "editable", "batch", "why", "priority", "expires_in", "metadata", "definition")
     class MetadataEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -40,6 +40,7 @@ class CheckRequest(_message.Message):
     PRIORITY_FIELD_NUMBER: _ClassVar[int]
     EXPIRES_IN_FIELD_NUMBER: _ClassVar[int]
     METADATA_FIELD_NUMBER: _ClassVar[int]
+    DEFINITION_FIELD_NUMBER: _ClassVar[int]
     action: str
     args_json: str
     id: str
@@ -63,7 +64,8 @@ class CheckRequest(_message.Message):
     priority: bool
     expires_in: _duration_pb2.Duration
     metadata: _containers.ScalarMap[str, str]
-    def __init__(self, action: _Optional[str] = ..., args_json: _Optional[str] = ..., id: _Optional[str] = ..., attempt: _Optional[str] = ..., wait: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., requester: _Optional[str] = ..., origin: _Optional[str] = ..., task: _Optional[str] = ..., thread: _Optional[_Iterable[str]] = ..., routine: _Optional[str] = ..., instructions: _Optional[str] = ..., cwd: _Optional[str] = ..., home: _Optional[str] = ..., facts: _Optional[_Union[_call_pb2.Facts, _Mapping]] = ..., project: _Optional[str] = ..., channel: _Optional[str] = ..., unattended: bool = ..., editable: bool = ..., batch: _Optional[str] = ..., why: _Optional[str] = ..., priority: bool = ..., expires_in: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., metadata: _Optional[_Mapping[str, str]] = ...) -> None: ...
+    definition: str
+    def __init__(self, action: _Optional[str] = ..., args_json: _Optional[str] = ..., id: _Optional[str] = ..., attempt: _Optional[str] = ..., wait: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., requester: _Optional[str] = ..., origin: _Optional[str] = ..., task: _Optional[str] = ..., thread: _Optional[_Iterable[str]] = ..., routine: _Optional[str] = ..., instructions: _Optional[str] = ..., cwd: _Optional[str] = ..., home: _Optional[str] = ..., facts: _Optional[_Union[_call_pb2.Facts, _Mapping]] = ..., project: _Optional[str] = ..., channel: _Optional[str] = ..., unattended: bool = ..., editable: bool = ..., batch: _Optional[str] = ..., why: _Optional[str] = ..., priority: bool = ..., expires_in: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., metadata: _Optional[_Mapping[str, str]] = ..., definition: _Optional[str] = ...) -> None: ...
 
 class CheckResponse(_message.Message):
     __slots__ = ("verdict", "reasons", "id", "card", "args_json", "message", "outcome", "result", "policy_version")
@@ -192,7 +194,7 @@ class ExplainResponse(_message.Message):
     def __init__(self, explanations: _Optional[_Iterable[_Union[Explanation, _Mapping]]] = ..., level: _Optional[str] = ..., origin: _Optional[str] = ..., policy_version: _Optional[int] = ...) -> None: ...
 
 class Explanation(_message.Message):
-    __slots__ = ("action", "verdict", "reasons", "parts", "amount", "count", "routes", "approvers", "depends_on", "remarks")
+    __slots__ = ("action", "verdict", "reasons", "parts", "amount", "count", "routes", "approvers", "depends_on", "remarks", "declared", "definition")
     ACTION_FIELD_NUMBER: _ClassVar[int]
     VERDICT_FIELD_NUMBER: _ClassVar[int]
     REASONS_FIELD_NUMBER: _ClassVar[int]
@@ -203,6 +205,8 @@ class Explanation(_message.Message):
     APPROVERS_FIELD_NUMBER: _ClassVar[int]
     DEPENDS_ON_FIELD_NUMBER: _ClassVar[int]
     REMARKS_FIELD_NUMBER: _ClassVar[int]
+    DECLARED_FIELD_NUMBER: _ClassVar[int]
+    DEFINITION_FIELD_NUMBER: _ClassVar[int]
     action: str
     verdict: _call_pb2.Verdict
     reasons: _containers.RepeatedScalarFieldContainer[str]
@@ -213,4 +217,6 @@ class Explanation(_message.Message):
     approvers: _containers.RepeatedScalarFieldContainer[str]
     depends_on: _containers.RepeatedScalarFieldContainer[str]
     remarks: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, action: _Optional[str] = ..., verdict: _Optional[_Union[_call_pb2.Verdict, str]] = ..., reasons: _Optional[_Iterable[str]] = ..., parts: _Optional[_Iterable[_Union[_call_pb2.Part, _Mapping]]] = ..., amount: _Optional[str] = ..., count: _Optional[int] = ..., routes: _Optional[_Iterable[_Union[_call_pb2.Route, _Mapping]]] = ..., approvers: _Optional[_Iterable[str]] = ..., depends_on: _Optional[_Iterable[str]] = ..., remarks: _Optional[_Iterable[str]] = ...) -> None: ...
+    declared: bool
+    definition: str
+    def __init__(self, action: _Optional[str] = ..., verdict: _Optional[_Union[_call_pb2.Verdict, str]] = ..., reasons: _Optional[_Iterable[str]] = ..., parts: _Optional[_Iterable[_Union[_call_pb2.Part, _Mapping]]] = ..., amount: _Optional[str] = ..., count: _Optional[int] = ..., routes: _Optional[_Iterable[_Union[_call_pb2.Route, _Mapping]]] = ..., approvers: _Optional[_Iterable[str]] = ..., depends_on: _Optional[_Iterable[str]] = ..., remarks: _Optional[_Iterable[str]] = ..., declared: bool = ..., definition: _Optional[str] = ...) -> None: ...

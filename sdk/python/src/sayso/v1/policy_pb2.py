@@ -16,45 +16,46 @@ from google.protobuf import duration_pb2 as google_dot_protobuf_dot_duration__pb
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 from sayso.v1 import call_pb2 as sayso_dot_v1_dot_call__pb2
 from sayso.v1 import card_pb2 as sayso_dot_v1_dot_card__pb2
+from sayso.v1 import trust_pb2 as sayso_dot_v1_dot_trust__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x15sayso/v1/policy.proto\x12\x08sayso.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x13sayso/v1/call.proto\x1a\x13sayso/v1/card.proto\"#\n\x10GetPolicyRequest\x12\x0f\n\x07version\x18\x01 \x01(\x04\"9\n\x11GetPolicyResponse\x12\x0f\n\x07version\x18\x01 \x01(\x04\x12\x13\n\x0bpolicy_json\x18\x02 \x01(\t\"\x8e\x02\n\x0c\x41pplyRequest\x12\x0f\n\x05patch\x18\x01 \x01(\tH\x00\x12\x0e\n\x04\x66ile\x18\x02 \x01(\tH\x00\x12\x15\n\x0breplacement\x18\x03 \x01(\tH\x00\x12\x0e\n\x04tale\x18\x04 \x01(\tH\x00\x12\x11\n\x07version\x18\x05 \x01(\x04H\x00\x12\x15\n\rvalidate_only\x18\x06 \x01(\x08\x12\x12\n\nif_version\x18\x07 \x01(\x04\x12\x19\n\x11\x63onfirm_unlimited\x18\x08 \x01(\x08\x12\n\n\x02id\x18\t \x01(\t\x12\'\n\x04wait\x18\n \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x11\n\trequester\x18\x0b \x01(\t\x12\x0b\n\x03why\x18\x0c \x01(\tB\x08\n\x06\x63hange\"\xd0\x01\n\rApplyResponse\x12\"\n\x07verdict\x18\x01 \x01(\x0e\x32\x11.sayso.v1.Verdict\x12\x0f\n\x07reasons\x18\x02 \x03(\t\x12\n\n\x02id\x18\x03 \x01(\t\x12\x0c\n\x04\x63\x61rd\x18\x04 \x01(\t\x12\x0f\n\x07message\x18\x05 \x01(\t\x12\x0f\n\x07version\x18\x06 \x01(\x04\x12)\n\x0b\x64ifferences\x18\x07 \x03(\x0b\x32\x14.sayso.v1.Difference\x12#\n\x05\x64rift\x18\x08 \x03(\x0b\x32\x14.sayso.v1.Difference\"<\n\x13ListVersionsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\r\x12\x12\n\npage_token\x18\x02 \x01(\t\"T\n\x14ListVersionsResponse\x12#\n\x08versions\x18\x01 \x03(\x0b\x32\x11.sayso.v1.Version\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\x80\x01\n\x07Version\x12\x0f\n\x07version\x18\x01 \x01(\x04\x12(\n\x04time\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0e\n\x06person\x18\x03 \x01(\t\x12\r\n\x05\x61gent\x18\x04 \x01(\t\x12\x0c\n\x04\x63\x61rd\x18\x05 \x01(\t\x12\r\n\x05paths\x18\x06 \x03(\t\":\n\x11ListGrantsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\r\x12\x12\n\npage_token\x18\x02 \x01(\t\"N\n\x12ListGrantsResponse\x12\x1f\n\x06grants\x18\x01 \x03(\x0b\x32\x0f.sayso.v1.Grant\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\xdb\x01\n\x05Grant\x12\n\n\x02id\x18\x01 \x01(\t\x12\r\n\x05\x61gent\x18\x02 \x01(\t\x12\x11\n\trequester\x18\x03 \x01(\t\x12\r\n\x05giver\x18\x04 \x01(\t\x12\x1e\n\x05scope\x18\x05 \x01(\x0e\x32\x0f.sayso.v1.Scope\x12\x13\n\x0b\x64\x65scription\x18\x06 \x01(\t\x12/\n\x0b\x63reate_time\x18\x07 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12/\n\x0b\x65xpire_time\x18\x08 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"#\n\x12RevokeGrantRequest\x12\r\n\x05grant\x18\x01 \x01(\t\"\x15\n\x13RevokeGrantResponse\"\x14\n\x12ListBudgetsRequest\"8\n\x13ListBudgetsResponse\x12!\n\x07\x62udgets\x18\x01 \x03(\x0b\x32\x10.sayso.v1.Budget\"_\n\x06\x42udget\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0b\n\x03per\x18\x02 \x01(\t\x12\x10\n\x08\x63urrency\x18\x03 \x01(\t\x12\r\n\x05limit\x18\x04 \x01(\t\x12\x0b\n\x03ran\x18\x05 \x01(\t\x12\x0c\n\x04held\x18\x06 \x01(\t2\xbf\x03\n\rPolicyService\x12\x44\n\tGetPolicy\x12\x1a.sayso.v1.GetPolicyRequest\x1a\x1b.sayso.v1.GetPolicyResponse\x12\x38\n\x05\x41pply\x12\x16.sayso.v1.ApplyRequest\x1a\x17.sayso.v1.ApplyResponse\x12M\n\x0cListVersions\x12\x1d.sayso.v1.ListVersionsRequest\x1a\x1e.sayso.v1.ListVersionsResponse\x12G\n\nListGrants\x12\x1b.sayso.v1.ListGrantsRequest\x1a\x1c.sayso.v1.ListGrantsResponse\x12J\n\x0bRevokeGrant\x12\x1c.sayso.v1.RevokeGrantRequest\x1a\x1d.sayso.v1.RevokeGrantResponse\x12J\n\x0bListBudgets\x12\x1c.sayso.v1.ListBudgetsRequest\x1a\x1d.sayso.v1.ListBudgetsResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x15sayso/v1/policy.proto\x12\x08sayso.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x13sayso/v1/call.proto\x1a\x13sayso/v1/card.proto\x1a\x14sayso/v1/trust.proto\"#\n\x10GetPolicyRequest\x12\x0f\n\x07version\x18\x01 \x01(\x04\"9\n\x11GetPolicyResponse\x12\x0f\n\x07version\x18\x01 \x01(\x04\x12\x13\n\x0bpolicy_json\x18\x02 \x01(\t\"\x8e\x02\n\x0c\x41pplyRequest\x12\x0f\n\x05patch\x18\x01 \x01(\tH\x00\x12\x0e\n\x04\x66ile\x18\x02 \x01(\tH\x00\x12\x15\n\x0breplacement\x18\x03 \x01(\tH\x00\x12\x0e\n\x04tale\x18\x04 \x01(\tH\x00\x12\x11\n\x07version\x18\x05 \x01(\x04H\x00\x12\x15\n\rvalidate_only\x18\x06 \x01(\x08\x12\x12\n\nif_version\x18\x07 \x01(\x04\x12\x19\n\x11\x63onfirm_unlimited\x18\x08 \x01(\x08\x12\n\n\x02id\x18\t \x01(\t\x12\'\n\x04wait\x18\n \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x11\n\trequester\x18\x0b \x01(\t\x12\x0b\n\x03why\x18\x0c \x01(\tB\x08\n\x06\x63hange\"\xd0\x01\n\rApplyResponse\x12\"\n\x07verdict\x18\x01 \x01(\x0e\x32\x11.sayso.v1.Verdict\x12\x0f\n\x07reasons\x18\x02 \x03(\t\x12\n\n\x02id\x18\x03 \x01(\t\x12\x0c\n\x04\x63\x61rd\x18\x04 \x01(\t\x12\x0f\n\x07message\x18\x05 \x01(\t\x12\x0f\n\x07version\x18\x06 \x01(\x04\x12)\n\x0b\x64ifferences\x18\x07 \x03(\x0b\x32\x14.sayso.v1.Difference\x12#\n\x05\x64rift\x18\x08 \x03(\x0b\x32\x14.sayso.v1.Difference\"<\n\x13ListVersionsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\r\x12\x12\n\npage_token\x18\x02 \x01(\t\"T\n\x14ListVersionsResponse\x12#\n\x08versions\x18\x01 \x03(\x0b\x32\x11.sayso.v1.Version\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\x80\x01\n\x07Version\x12\x0f\n\x07version\x18\x01 \x01(\x04\x12(\n\x04time\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0e\n\x06person\x18\x03 \x01(\t\x12\r\n\x05\x61gent\x18\x04 \x01(\t\x12\x0c\n\x04\x63\x61rd\x18\x05 \x01(\t\x12\r\n\x05paths\x18\x06 \x03(\t\"J\n\x11ListGrantsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\r\x12\x12\n\npage_token\x18\x02 \x01(\t\x12\x0e\n\x06unused\x18\x03 \x01(\x08\"N\n\x12ListGrantsResponse\x12\x1f\n\x06grants\x18\x01 \x03(\x0b\x32\x0f.sayso.v1.Grant\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\x89\x02\n\x05Grant\x12\n\n\x02id\x18\x01 \x01(\t\x12\r\n\x05\x61gent\x18\x02 \x01(\t\x12\x11\n\trequester\x18\x03 \x01(\t\x12\r\n\x05giver\x18\x04 \x01(\t\x12\x1e\n\x05scope\x18\x05 \x01(\x0e\x32\x0f.sayso.v1.Scope\x12\x13\n\x0b\x64\x65scription\x18\x06 \x01(\t\x12/\n\x0b\x63reate_time\x18\x07 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12/\n\x0b\x65xpire_time\x18\x08 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12,\n\x08use_time\x18\t \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"#\n\x12RevokeGrantRequest\x12\r\n\x05grant\x18\x01 \x01(\t\"\x15\n\x13RevokeGrantResponse\"\x14\n\x12ListBudgetsRequest\"8\n\x13ListBudgetsResponse\x12!\n\x07\x62udgets\x18\x01 \x03(\x0b\x32\x10.sayso.v1.Budget\"_\n\x06\x42udget\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0b\n\x03per\x18\x02 \x01(\t\x12\x10\n\x08\x63urrency\x18\x03 \x01(\t\x12\r\n\x05limit\x18\x04 \x01(\t\x12\x0b\n\x03ran\x18\x05 \x01(\t\x12\x0c\n\x04held\x18\x06 \x01(\t2\xb6\x07\n\rPolicyService\x12\x44\n\tGetPolicy\x12\x1a.sayso.v1.GetPolicyRequest\x1a\x1b.sayso.v1.GetPolicyResponse\x12\x38\n\x05\x41pply\x12\x16.sayso.v1.ApplyRequest\x1a\x17.sayso.v1.ApplyResponse\x12M\n\x0cListVersions\x12\x1d.sayso.v1.ListVersionsRequest\x1a\x1e.sayso.v1.ListVersionsResponse\x12G\n\nListGrants\x12\x1b.sayso.v1.ListGrantsRequest\x1a\x1c.sayso.v1.ListGrantsResponse\x12J\n\x0bRevokeGrant\x12\x1c.sayso.v1.RevokeGrantRequest\x1a\x1d.sayso.v1.RevokeGrantResponse\x12J\n\x0bListBudgets\x12\x1c.sayso.v1.ListBudgetsRequest\x1a\x1d.sayso.v1.ListBudgetsResponse\x12\x43\n\x08\x42\x61\x63ktest\x12\x19.sayso.v1.BacktestRequest\x1a\x1a.sayso.v1.BacktestResponse0\x01\x12V\n\x0fListSuggestions\x12 .sayso.v1.ListSuggestionsRequest\x1a!.sayso.v1.ListSuggestionsResponse\x12\\\n\x11\x44ismissSuggestion\x12\".sayso.v1.DismissSuggestionRequest\x1a#.sayso.v1.DismissSuggestionResponse\x12V\n\x0fGetObservations\x12 .sayso.v1.GetObservationsRequest\x1a!.sayso.v1.GetObservationsResponse\x12V\n\x0fListTightenings\x12 .sayso.v1.ListTighteningsRequest\x1a!.sayso.v1.ListTighteningsResponse\x12J\n\x0bGetScenario\x12\x1c.sayso.v1.GetScenarioRequest\x1a\x1d.sayso.v1.GetScenarioResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'sayso.v1.policy_pb2', _globals)
 if _descriptor._USE_C_DESCRIPTORS == False:
   DESCRIPTOR._options = None
-  _globals['_GETPOLICYREQUEST']._serialized_start=142
-  _globals['_GETPOLICYREQUEST']._serialized_end=177
-  _globals['_GETPOLICYRESPONSE']._serialized_start=179
-  _globals['_GETPOLICYRESPONSE']._serialized_end=236
-  _globals['_APPLYREQUEST']._serialized_start=239
-  _globals['_APPLYREQUEST']._serialized_end=509
-  _globals['_APPLYRESPONSE']._serialized_start=512
-  _globals['_APPLYRESPONSE']._serialized_end=720
-  _globals['_LISTVERSIONSREQUEST']._serialized_start=722
-  _globals['_LISTVERSIONSREQUEST']._serialized_end=782
-  _globals['_LISTVERSIONSRESPONSE']._serialized_start=784
-  _globals['_LISTVERSIONSRESPONSE']._serialized_end=868
-  _globals['_VERSION']._serialized_start=871
-  _globals['_VERSION']._serialized_end=999
-  _globals['_LISTGRANTSREQUEST']._serialized_start=1001
-  _globals['_LISTGRANTSREQUEST']._serialized_end=1059
-  _globals['_LISTGRANTSRESPONSE']._serialized_start=1061
-  _globals['_LISTGRANTSRESPONSE']._serialized_end=1139
-  _globals['_GRANT']._serialized_start=1142
-  _globals['_GRANT']._serialized_end=1361
-  _globals['_REVOKEGRANTREQUEST']._serialized_start=1363
-  _globals['_REVOKEGRANTREQUEST']._serialized_end=1398
-  _globals['_REVOKEGRANTRESPONSE']._serialized_start=1400
-  _globals['_REVOKEGRANTRESPONSE']._serialized_end=1421
-  _globals['_LISTBUDGETSREQUEST']._serialized_start=1423
-  _globals['_LISTBUDGETSREQUEST']._serialized_end=1443
-  _globals['_LISTBUDGETSRESPONSE']._serialized_start=1445
-  _globals['_LISTBUDGETSRESPONSE']._serialized_end=1501
-  _globals['_BUDGET']._serialized_start=1503
-  _globals['_BUDGET']._serialized_end=1598
-  _globals['_POLICYSERVICE']._serialized_start=1601
-  _globals['_POLICYSERVICE']._serialized_end=2048
+  _globals['_GETPOLICYREQUEST']._serialized_start=164
+  _globals['_GETPOLICYREQUEST']._serialized_end=199
+  _globals['_GETPOLICYRESPONSE']._serialized_start=201
+  _globals['_GETPOLICYRESPONSE']._serialized_end=258
+  _globals['_APPLYREQUEST']._serialized_start=261
+  _globals['_APPLYREQUEST']._serialized_end=531
+  _globals['_APPLYRESPONSE']._serialized_start=534
+  _globals['_APPLYRESPONSE']._serialized_end=742
+  _globals['_LISTVERSIONSREQUEST']._serialized_start=744
+  _globals['_LISTVERSIONSREQUEST']._serialized_end=804
+  _globals['_LISTVERSIONSRESPONSE']._serialized_start=806
+  _globals['_LISTVERSIONSRESPONSE']._serialized_end=890
+  _globals['_VERSION']._serialized_start=893
+  _globals['_VERSION']._serialized_end=1021
+  _globals['_LISTGRANTSREQUEST']._serialized_start=1023
+  _globals['_LISTGRANTSREQUEST']._serialized_end=1097
+  _globals['_LISTGRANTSRESPONSE']._serialized_start=1099
+  _globals['_LISTGRANTSRESPONSE']._serialized_end=1177
+  _globals['_GRANT']._serialized_start=1180
+  _globals['_GRANT']._serialized_end=1445
+  _globals['_REVOKEGRANTREQUEST']._serialized_start=1447
+  _globals['_REVOKEGRANTREQUEST']._serialized_end=1482
+  _globals['_REVOKEGRANTRESPONSE']._serialized_start=1484
+  _globals['_REVOKEGRANTRESPONSE']._serialized_end=1505
+  _globals['_LISTBUDGETSREQUEST']._serialized_start=1507
+  _globals['_LISTBUDGETSREQUEST']._serialized_end=1527
+  _globals['_LISTBUDGETSRESPONSE']._serialized_start=1529
+  _globals['_LISTBUDGETSRESPONSE']._serialized_end=1585
+  _globals['_BUDGET']._serialized_start=1587
+  _globals['_BUDGET']._serialized_end=1682
+  _globals['_POLICYSERVICE']._serialized_start=1685
+  _globals['_POLICYSERVICE']._serialized_end=2635
 # @@protoc_insertion_point(module_scope)

@@ -3,6 +3,7 @@
 import grpc
 
 from sayso.v1 import policy_pb2 as sayso_dot_v1_dot_policy__pb2
+from sayso.v1 import trust_pb2 as sayso_dot_v1_dot_trust__pb2
 
 
 class PolicyServiceStub(object):
@@ -44,6 +45,36 @@ class PolicyServiceStub(object):
                 '/sayso.v1.PolicyService/ListBudgets',
                 request_serializer=sayso_dot_v1_dot_policy__pb2.ListBudgetsRequest.SerializeToString,
                 response_deserializer=sayso_dot_v1_dot_policy__pb2.ListBudgetsResponse.FromString,
+                )
+        self.Backtest = channel.unary_stream(
+                '/sayso.v1.PolicyService/Backtest',
+                request_serializer=sayso_dot_v1_dot_trust__pb2.BacktestRequest.SerializeToString,
+                response_deserializer=sayso_dot_v1_dot_trust__pb2.BacktestResponse.FromString,
+                )
+        self.ListSuggestions = channel.unary_unary(
+                '/sayso.v1.PolicyService/ListSuggestions',
+                request_serializer=sayso_dot_v1_dot_trust__pb2.ListSuggestionsRequest.SerializeToString,
+                response_deserializer=sayso_dot_v1_dot_trust__pb2.ListSuggestionsResponse.FromString,
+                )
+        self.DismissSuggestion = channel.unary_unary(
+                '/sayso.v1.PolicyService/DismissSuggestion',
+                request_serializer=sayso_dot_v1_dot_trust__pb2.DismissSuggestionRequest.SerializeToString,
+                response_deserializer=sayso_dot_v1_dot_trust__pb2.DismissSuggestionResponse.FromString,
+                )
+        self.GetObservations = channel.unary_unary(
+                '/sayso.v1.PolicyService/GetObservations',
+                request_serializer=sayso_dot_v1_dot_trust__pb2.GetObservationsRequest.SerializeToString,
+                response_deserializer=sayso_dot_v1_dot_trust__pb2.GetObservationsResponse.FromString,
+                )
+        self.ListTightenings = channel.unary_unary(
+                '/sayso.v1.PolicyService/ListTightenings',
+                request_serializer=sayso_dot_v1_dot_trust__pb2.ListTighteningsRequest.SerializeToString,
+                response_deserializer=sayso_dot_v1_dot_trust__pb2.ListTighteningsResponse.FromString,
+                )
+        self.GetScenario = channel.unary_unary(
+                '/sayso.v1.PolicyService/GetScenario',
+                request_serializer=sayso_dot_v1_dot_trust__pb2.GetScenarioRequest.SerializeToString,
+                response_deserializer=sayso_dot_v1_dot_trust__pb2.GetScenarioResponse.FromString,
                 )
 
 
@@ -97,6 +128,56 @@ class PolicyServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Backtest(self, request, context):
+        """Replays past calls under the policy in force and under a changed one, and
+        reports what differs. It changes nothing. Progress comes ten times a
+        second, and the last item has the report.
+
+        Here and in the next three RPCs, a member's history is the calls that were
+        made for them. A tenant has at most two replays at once; more fail with
+        RESOURCE_EXHAUSTED (SHED).
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListSuggestions(self, request, context):
+        """The changes that would spare cards which people keep approving, each with
+        its backtest. Nothing is applied.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def DismissSuggestion(self, request, context):
+        """Keeps a suggestion from being made again. It can be repeated.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetObservations(self, request, context):
+        """What agents under `observe_until` were let do that would have asked.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListTightenings(self, request, context):
+        """The changes that would put calls like a recorded one before a person.
+        Nothing is applied.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetScenario(self, request, context):
+        """A card or an event as a scenario file. It counts as a replay.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_PolicyServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -129,6 +210,36 @@ def add_PolicyServiceServicer_to_server(servicer, server):
                     servicer.ListBudgets,
                     request_deserializer=sayso_dot_v1_dot_policy__pb2.ListBudgetsRequest.FromString,
                     response_serializer=sayso_dot_v1_dot_policy__pb2.ListBudgetsResponse.SerializeToString,
+            ),
+            'Backtest': grpc.unary_stream_rpc_method_handler(
+                    servicer.Backtest,
+                    request_deserializer=sayso_dot_v1_dot_trust__pb2.BacktestRequest.FromString,
+                    response_serializer=sayso_dot_v1_dot_trust__pb2.BacktestResponse.SerializeToString,
+            ),
+            'ListSuggestions': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListSuggestions,
+                    request_deserializer=sayso_dot_v1_dot_trust__pb2.ListSuggestionsRequest.FromString,
+                    response_serializer=sayso_dot_v1_dot_trust__pb2.ListSuggestionsResponse.SerializeToString,
+            ),
+            'DismissSuggestion': grpc.unary_unary_rpc_method_handler(
+                    servicer.DismissSuggestion,
+                    request_deserializer=sayso_dot_v1_dot_trust__pb2.DismissSuggestionRequest.FromString,
+                    response_serializer=sayso_dot_v1_dot_trust__pb2.DismissSuggestionResponse.SerializeToString,
+            ),
+            'GetObservations': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetObservations,
+                    request_deserializer=sayso_dot_v1_dot_trust__pb2.GetObservationsRequest.FromString,
+                    response_serializer=sayso_dot_v1_dot_trust__pb2.GetObservationsResponse.SerializeToString,
+            ),
+            'ListTightenings': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListTightenings,
+                    request_deserializer=sayso_dot_v1_dot_trust__pb2.ListTighteningsRequest.FromString,
+                    response_serializer=sayso_dot_v1_dot_trust__pb2.ListTighteningsResponse.SerializeToString,
+            ),
+            'GetScenario': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetScenario,
+                    request_deserializer=sayso_dot_v1_dot_trust__pb2.GetScenarioRequest.FromString,
+                    response_serializer=sayso_dot_v1_dot_trust__pb2.GetScenarioResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -240,5 +351,107 @@ class PolicyService(object):
         return grpc.experimental.unary_unary(request, target, '/sayso.v1.PolicyService/ListBudgets',
             sayso_dot_v1_dot_policy__pb2.ListBudgetsRequest.SerializeToString,
             sayso_dot_v1_dot_policy__pb2.ListBudgetsResponse.FromString,
+            options, channel_credentials,
+            insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
+
+    @staticmethod
+    def Backtest(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(request, target, '/sayso.v1.PolicyService/Backtest',
+            sayso_dot_v1_dot_trust__pb2.BacktestRequest.SerializeToString,
+            sayso_dot_v1_dot_trust__pb2.BacktestResponse.FromString,
+            options, channel_credentials,
+            insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
+
+    @staticmethod
+    def ListSuggestions(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(request, target, '/sayso.v1.PolicyService/ListSuggestions',
+            sayso_dot_v1_dot_trust__pb2.ListSuggestionsRequest.SerializeToString,
+            sayso_dot_v1_dot_trust__pb2.ListSuggestionsResponse.FromString,
+            options, channel_credentials,
+            insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
+
+    @staticmethod
+    def DismissSuggestion(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(request, target, '/sayso.v1.PolicyService/DismissSuggestion',
+            sayso_dot_v1_dot_trust__pb2.DismissSuggestionRequest.SerializeToString,
+            sayso_dot_v1_dot_trust__pb2.DismissSuggestionResponse.FromString,
+            options, channel_credentials,
+            insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
+
+    @staticmethod
+    def GetObservations(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(request, target, '/sayso.v1.PolicyService/GetObservations',
+            sayso_dot_v1_dot_trust__pb2.GetObservationsRequest.SerializeToString,
+            sayso_dot_v1_dot_trust__pb2.GetObservationsResponse.FromString,
+            options, channel_credentials,
+            insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
+
+    @staticmethod
+    def ListTightenings(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(request, target, '/sayso.v1.PolicyService/ListTightenings',
+            sayso_dot_v1_dot_trust__pb2.ListTighteningsRequest.SerializeToString,
+            sayso_dot_v1_dot_trust__pb2.ListTighteningsResponse.FromString,
+            options, channel_credentials,
+            insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
+
+    @staticmethod
+    def GetScenario(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(request, target, '/sayso.v1.PolicyService/GetScenario',
+            sayso_dot_v1_dot_trust__pb2.GetScenarioRequest.SerializeToString,
+            sayso_dot_v1_dot_trust__pb2.GetScenarioResponse.FromString,
             options, channel_credentials,
             insecure, call_credentials, compression, wait_for_ready, timeout, metadata)

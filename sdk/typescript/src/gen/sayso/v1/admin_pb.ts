@@ -6,13 +6,15 @@ import type { GenFile, GenMessage, GenService } from "@bufbuild/protobuf/codegen
 import { fileDesc, messageDesc, serviceDesc } from "@bufbuild/protobuf/codegenv2";
 import type { Duration, Timestamp } from "@bufbuild/protobuf/wkt";
 import { file_google_protobuf_duration, file_google_protobuf_timestamp } from "@bufbuild/protobuf/wkt";
+import type { ConnectChannelRequestSchema, ConnectChannelResponseSchema, DisconnectChannelRequestSchema, DisconnectChannelResponseSchema, ListChannelsRequestSchema, ListChannelsResponseSchema, PairChannelRequestSchema, PairChannelResponseSchema, TestChannelRequestSchema, TestChannelResponseSchema } from "./channel_pb.js";
+import { file_sayso_v1_channel } from "./channel_pb.js";
 import type { Message } from "@bufbuild/protobuf";
 
 /**
  * Describes the file sayso/v1/admin.proto.
  */
 export const file_sayso_v1_admin: GenFile = /*@__PURE__*/
-  fileDesc("ChRzYXlzby92MS9hZG1pbi5wcm90bxIIc2F5c28udjEiRQoTQ3JlYXRlVGVuYW50UmVxdWVzdBIMCgRuYW1lGAEgASgJEg4KBnBvbGljeRgCIAEoCRIQCghwbGF0Zm9ybRgDIAEoCCKBAQoUQ3JlYXRlVGVuYW50UmVzcG9uc2USIAoGdGVuYW50GAEgASgLMhAuc2F5c28udjEuVGVuYW50Eg8KB2NyZWF0ZWQYAiABKAgSDQoFb3duZXIYAyABKAkSEQoJb3duZXJfa2V5GAQgASgJEhQKDHBsYXRmb3JtX2tleRgFIAEoCSJHCgZUZW5hbnQSDAoEbmFtZRgBIAEoCRIvCgtjcmVhdGVfdGltZRgCIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXAiOwoSTGlzdFRlbmFudHNSZXF1ZXN0EhEKCXBhZ2Vfc2l6ZRgBIAEoDRISCgpwYWdlX3Rva2VuGAIgASgJIlEKE0xpc3RUZW5hbnRzUmVzcG9uc2USIQoHdGVuYW50cxgBIAMoCzIQLnNheXNvLnYxLlRlbmFudBIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkiIwoTRGVsZXRlVGVuYW50UmVxdWVzdBIMCgRuYW1lGAEgASgJIhYKFERlbGV0ZVRlbmFudFJlc3BvbnNlIhIKEEdldENhbGxlclJlcXVlc3QiYgoRR2V0Q2FsbGVyUmVzcG9uc2USEAoIb3BlcmF0b3IYASABKAgSDgoGdGVuYW50GAIgASgJEg0KBWFnZW50GAMgASgJEg4KBnBlcnNvbhgEIAEoCRIMCgRyb2xlGAUgASgJIj8KEENyZWF0ZUtleVJlcXVlc3QSDwoFYWdlbnQYASABKAlIABIQCgZwZXJzb24YAiABKAlIAEIICgZob2xkZXIiPwoRQ3JlYXRlS2V5UmVzcG9uc2USGgoDa2V5GAEgASgLMg0uc2F5c28udjEuS2V5Eg4KBnNlY3JldBgCIAEoCSKkAQoDS2V5EgoKAmlkGAEgASgJEg0KBWFnZW50GAIgASgJEg4KBnBlcnNvbhgDIAEoCRIQCghwbGF0Zm9ybRgEIAEoCBIvCgtjcmVhdGVfdGltZRgFIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASLwoLZXhwaXJlX3RpbWUYBiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wIjgKD0xpc3RLZXlzUmVxdWVzdBIRCglwYWdlX3NpemUYASABKA0SEgoKcGFnZV90b2tlbhgCIAEoCSJIChBMaXN0S2V5c1Jlc3BvbnNlEhsKBGtleXMYASADKAsyDS5zYXlzby52MS5LZXkSFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJIkkKEFJldm9rZUtleVJlcXVlc3QSCwoDa2V5GAEgASgJEigKBWFmdGVyGAIgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uIhMKEVJldm9rZUtleVJlc3BvbnNlIjMKEVJlY292ZXJLZXlSZXF1ZXN0Eg4KBnRlbmFudBgBIAEoCRIOCgZwZXJzb24YAiABKAkiQAoSUmVjb3ZlcktleVJlc3BvbnNlEhoKA2tleRgBIAEoCzINLnNheXNvLnYxLktleRIOCgZzZWNyZXQYAiABKAky1gQKDEFkbWluU2VydmljZRJNCgxDcmVhdGVUZW5hbnQSHS5zYXlzby52MS5DcmVhdGVUZW5hbnRSZXF1ZXN0Gh4uc2F5c28udjEuQ3JlYXRlVGVuYW50UmVzcG9uc2USSgoLTGlzdFRlbmFudHMSHC5zYXlzby52MS5MaXN0VGVuYW50c1JlcXVlc3QaHS5zYXlzby52MS5MaXN0VGVuYW50c1Jlc3BvbnNlEk0KDERlbGV0ZVRlbmFudBIdLnNheXNvLnYxLkRlbGV0ZVRlbmFudFJlcXVlc3QaHi5zYXlzby52MS5EZWxldGVUZW5hbnRSZXNwb25zZRJECglHZXRDYWxsZXISGi5zYXlzby52MS5HZXRDYWxsZXJSZXF1ZXN0Ghsuc2F5c28udjEuR2V0Q2FsbGVyUmVzcG9uc2USRAoJQ3JlYXRlS2V5Ehouc2F5c28udjEuQ3JlYXRlS2V5UmVxdWVzdBobLnNheXNvLnYxLkNyZWF0ZUtleVJlc3BvbnNlEkEKCExpc3RLZXlzEhkuc2F5c28udjEuTGlzdEtleXNSZXF1ZXN0Ghouc2F5c28udjEuTGlzdEtleXNSZXNwb25zZRJECglSZXZva2VLZXkSGi5zYXlzby52MS5SZXZva2VLZXlSZXF1ZXN0Ghsuc2F5c28udjEuUmV2b2tlS2V5UmVzcG9uc2USRwoKUmVjb3ZlcktleRIbLnNheXNvLnYxLlJlY292ZXJLZXlSZXF1ZXN0Ghwuc2F5c28udjEuUmVjb3ZlcktleVJlc3BvbnNlYgZwcm90bzM", [file_google_protobuf_duration, file_google_protobuf_timestamp]);
+  fileDesc("ChRzYXlzby92MS9hZG1pbi5wcm90bxIIc2F5c28udjEiRQoTQ3JlYXRlVGVuYW50UmVxdWVzdBIMCgRuYW1lGAEgASgJEg4KBnBvbGljeRgCIAEoCRIQCghwbGF0Zm9ybRgDIAEoCCKBAQoUQ3JlYXRlVGVuYW50UmVzcG9uc2USIAoGdGVuYW50GAEgASgLMhAuc2F5c28udjEuVGVuYW50Eg8KB2NyZWF0ZWQYAiABKAgSDQoFb3duZXIYAyABKAkSEQoJb3duZXJfa2V5GAQgASgJEhQKDHBsYXRmb3JtX2tleRgFIAEoCSJHCgZUZW5hbnQSDAoEbmFtZRgBIAEoCRIvCgtjcmVhdGVfdGltZRgCIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXAiOwoSTGlzdFRlbmFudHNSZXF1ZXN0EhEKCXBhZ2Vfc2l6ZRgBIAEoDRISCgpwYWdlX3Rva2VuGAIgASgJIlEKE0xpc3RUZW5hbnRzUmVzcG9uc2USIQoHdGVuYW50cxgBIAMoCzIQLnNheXNvLnYxLlRlbmFudBIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkiIwoTRGVsZXRlVGVuYW50UmVxdWVzdBIMCgRuYW1lGAEgASgJIhYKFERlbGV0ZVRlbmFudFJlc3BvbnNlIhIKEEdldENhbGxlclJlcXVlc3QiYgoRR2V0Q2FsbGVyUmVzcG9uc2USEAoIb3BlcmF0b3IYASABKAgSDgoGdGVuYW50GAIgASgJEg0KBWFnZW50GAMgASgJEg4KBnBlcnNvbhgEIAEoCRIMCgRyb2xlGAUgASgJIj8KEENyZWF0ZUtleVJlcXVlc3QSDwoFYWdlbnQYASABKAlIABIQCgZwZXJzb24YAiABKAlIAEIICgZob2xkZXIiPwoRQ3JlYXRlS2V5UmVzcG9uc2USGgoDa2V5GAEgASgLMg0uc2F5c28udjEuS2V5Eg4KBnNlY3JldBgCIAEoCSKkAQoDS2V5EgoKAmlkGAEgASgJEg0KBWFnZW50GAIgASgJEg4KBnBlcnNvbhgDIAEoCRIQCghwbGF0Zm9ybRgEIAEoCBIvCgtjcmVhdGVfdGltZRgFIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASLwoLZXhwaXJlX3RpbWUYBiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wIjgKD0xpc3RLZXlzUmVxdWVzdBIRCglwYWdlX3NpemUYASABKA0SEgoKcGFnZV90b2tlbhgCIAEoCSJIChBMaXN0S2V5c1Jlc3BvbnNlEhsKBGtleXMYASADKAsyDS5zYXlzby52MS5LZXkSFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJIkkKEFJldm9rZUtleVJlcXVlc3QSCwoDa2V5GAEgASgJEigKBWFmdGVyGAIgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uIhMKEVJldm9rZUtleVJlc3BvbnNlIjMKEVJlY292ZXJLZXlSZXF1ZXN0Eg4KBnRlbmFudBgBIAEoCRIOCgZwZXJzb24YAiABKAkiQAoSUmVjb3ZlcktleVJlc3BvbnNlEhoKA2tleRgBIAEoCzINLnNheXNvLnYxLktleRIOCgZzZWNyZXQYAiABKAky8AcKDEFkbWluU2VydmljZRJNCgxDcmVhdGVUZW5hbnQSHS5zYXlzby52MS5DcmVhdGVUZW5hbnRSZXF1ZXN0Gh4uc2F5c28udjEuQ3JlYXRlVGVuYW50UmVzcG9uc2USSgoLTGlzdFRlbmFudHMSHC5zYXlzby52MS5MaXN0VGVuYW50c1JlcXVlc3QaHS5zYXlzby52MS5MaXN0VGVuYW50c1Jlc3BvbnNlEk0KDERlbGV0ZVRlbmFudBIdLnNheXNvLnYxLkRlbGV0ZVRlbmFudFJlcXVlc3QaHi5zYXlzby52MS5EZWxldGVUZW5hbnRSZXNwb25zZRJECglHZXRDYWxsZXISGi5zYXlzby52MS5HZXRDYWxsZXJSZXF1ZXN0Ghsuc2F5c28udjEuR2V0Q2FsbGVyUmVzcG9uc2USRAoJQ3JlYXRlS2V5Ehouc2F5c28udjEuQ3JlYXRlS2V5UmVxdWVzdBobLnNheXNvLnYxLkNyZWF0ZUtleVJlc3BvbnNlEkEKCExpc3RLZXlzEhkuc2F5c28udjEuTGlzdEtleXNSZXF1ZXN0Ghouc2F5c28udjEuTGlzdEtleXNSZXNwb25zZRJECglSZXZva2VLZXkSGi5zYXlzby52MS5SZXZva2VLZXlSZXF1ZXN0Ghsuc2F5c28udjEuUmV2b2tlS2V5UmVzcG9uc2USRwoKUmVjb3ZlcktleRIbLnNheXNvLnYxLlJlY292ZXJLZXlSZXF1ZXN0Ghwuc2F5c28udjEuUmVjb3ZlcktleVJlc3BvbnNlEk0KDExpc3RDaGFubmVscxIdLnNheXNvLnYxLkxpc3RDaGFubmVsc1JlcXVlc3QaHi5zYXlzby52MS5MaXN0Q2hhbm5lbHNSZXNwb25zZRJTCg5Db25uZWN0Q2hhbm5lbBIfLnNheXNvLnYxLkNvbm5lY3RDaGFubmVsUmVxdWVzdBogLnNheXNvLnYxLkNvbm5lY3RDaGFubmVsUmVzcG9uc2USXAoRRGlzY29ubmVjdENoYW5uZWwSIi5zYXlzby52MS5EaXNjb25uZWN0Q2hhbm5lbFJlcXVlc3QaIy5zYXlzby52MS5EaXNjb25uZWN0Q2hhbm5lbFJlc3BvbnNlEkoKC1Rlc3RDaGFubmVsEhwuc2F5c28udjEuVGVzdENoYW5uZWxSZXF1ZXN0Gh0uc2F5c28udjEuVGVzdENoYW5uZWxSZXNwb25zZRJKCgtQYWlyQ2hhbm5lbBIcLnNheXNvLnYxLlBhaXJDaGFubmVsUmVxdWVzdBodLnNheXNvLnYxLlBhaXJDaGFubmVsUmVzcG9uc2ViBnByb3RvMw", [file_google_protobuf_duration, file_google_protobuf_timestamp, file_sayso_v1_channel]);
 
 /**
  * @generated from message sayso.v1.CreateTenantRequest
@@ -470,7 +472,7 @@ export const RecoverKeyResponseSchema: GenMessage<RecoverKeyResponse> = /*@__PUR
   messageDesc(file_sayso_v1_admin, 17);
 
 /**
- * Tenants, with the operator's key, and a tenant's keys, with a person's.
+ * Tenants, with the operator's key, and a tenant's keys and channels, with a person's.
  *
  * @generated from service sayso.v1.AdminService
  */
@@ -557,6 +559,60 @@ export const AdminService: GenService<{
     methodKind: "unary";
     input: typeof RecoverKeyRequestSchema;
     output: typeof RecoverKeyResponseSchema;
+  },
+  /**
+   * The tenant's channels, and the kinds that can be connected. No secret is shown.
+   *
+   * @generated from rpc sayso.v1.AdminService.ListChannels
+   */
+  listChannels: {
+    methodKind: "unary";
+    input: typeof ListChannelsRequestSchema;
+    output: typeof ListChannelsResponseSchema;
+  },
+  /**
+   * Tries the settings against their service, and stores them encrypted. Under a
+   * name that is taken, they replace that channel's. For owners.
+   *
+   * Fails with FAILED_PRECONDITION (CHANNEL_FAILED) if they do not work.
+   *
+   * @generated from rpc sayso.v1.AdminService.ConnectChannel
+   */
+  connectChannel: {
+    methodKind: "unary";
+    input: typeof ConnectChannelRequestSchema;
+    output: typeof ConnectChannelResponseSchema;
+  },
+  /**
+   * Stops a channel, and forgets its settings and pairings. For owners.
+   *
+   * @generated from rpc sayso.v1.AdminService.DisconnectChannel
+   */
+  disconnectChannel: {
+    methodKind: "unary";
+    input: typeof DisconnectChannelRequestSchema;
+    output: typeof DisconnectChannelResponseSchema;
+  },
+  /**
+   * Sends a test message, or fails with FAILED_PRECONDITION (CHANNEL_FAILED). For owners.
+   *
+   * @generated from rpc sayso.v1.AdminService.TestChannel
+   */
+  testChannel: {
+    methodKind: "unary";
+    input: typeof TestChannelRequestSchema;
+    output: typeof TestChannelResponseSchema;
+  },
+  /**
+   * Makes a link through which a person's chat account becomes known. It ends
+   * their earlier link. A member asks for their own, an owner for anyone's.
+   *
+   * @generated from rpc sayso.v1.AdminService.PairChannel
+   */
+  pairChannel: {
+    methodKind: "unary";
+    input: typeof PairChannelRequestSchema;
+    output: typeof PairChannelResponseSchema;
   },
 }> = /*@__PURE__*/
   serviceDesc(file_sayso_v1_admin, 0);

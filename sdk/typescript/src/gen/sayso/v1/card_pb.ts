@@ -14,7 +14,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file sayso/v1/card.proto.
  */
 export const file_sayso_v1_card: GenFile = /*@__PURE__*/
-  fileDesc("ChNzYXlzby92MS9jYXJkLnByb3RvEghzYXlzby52MSKFBwoEQ2FyZBIKCgJpZBgBIAEoCRIPCgd2ZXJzaW9uGAIgASgNEiIKBXN0YXRlGAMgASgOMhMuc2F5c28udjEuQ2FyZFN0YXRlEg0KBXRpdGxlGAQgASgJEg4KBmFjdGlvbhgFIAEoCRINCgVhZ2VudBgGIAEoCRIRCglyZXF1ZXN0ZXIYByABKAkSDwoHcmVhc29ucxgIIAMoCRIUCgxleHBsYW5hdGlvbnMYCSADKAkSIQoFY2FsbHMYCiADKAsyEi5zYXlzby52MS5DYXJkQ2FsbBIpCgtkaWZmZXJlbmNlcxgLIAMoCzIULnNheXNvLnYxLkRpZmZlcmVuY2USEQoJc2hvcnRlbmVkGAwgASgIEg4KBmVyYXNlZBgNIAEoCBIMCgR0YXNrGA4gASgJEg4KBm9yaWdpbhgPIAEoCRIPCgdyb3V0aW5lGBAgASgJEgsKA2N3ZBgRIAEoCRIPCgdwcm9qZWN0GBIgASgJEg8KB2NoYW5uZWwYEyABKAkSDQoFYmF0Y2gYFCABKAkSCwoDd2h5GBUgASgJEi4KCG1ldGFkYXRhGBYgAygLMhwuc2F5c28udjEuQ2FyZC5NZXRhZGF0YUVudHJ5EhAKCHByaW9yaXR5GBcgASgIEg8KB3RhaW50ZWQYGCABKAgSLwoLY3JlYXRlX3RpbWUYGSABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEi8KC2V4cGlyZV90aW1lGBogASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIRCglyZW1pbmRlcnMYGyABKA0SHwoGcm91dGVzGBwgAygLMg8uc2F5c28udjEuUm91dGUSHQoFdm90ZXMYHSADKAsyDi5zYXlzby52MS5Wb3RlEhEKCWFwcHJvdmVycxgeIAMoCRIQCghlbmRlZF9ieRgfIAEoCRIdCgVub3RlcxggIAMoCzIOLnNheXNvLnYxLk5vdGUSJQoJZGVjaXNpb25zGCEgAygOMhIuc2F5c28udjEuRGVjaXNpb24SHwoGb2ZmZXJzGCIgAygLMg8uc2F5c28udjEuT2ZmZXISEAoIZWRpdGFibGUYIyABKAgSEgoKcmVvcGVuYWJsZRgkIAEoCBovCg1NZXRhZGF0YUVudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoCToCOAEilQIKCENhcmRDYWxsEg4KBmFjdGlvbhgBIAEoCRINCgV0aXRsZRgCIAEoCRIOCgZlZmZlY3QYAyABKAkSEQoJYXJnc19qc29uGAQgASgJEhoKEm9yaWdpbmFsX2FyZ3NfanNvbhgFIAEoCRIKCgJ0bxgGIAMoCRINCgVwYXRocxgHIAMoCRIOCgZhbW91bnQYCCABKAkSEgoFY291bnQYCSABKARIAIgBARIdCgVwYXJ0cxgKIAMoCzIOLnNheXNvLnYxLlBhcnQSDwoHY2xhaW1lZBgLIAEoCBIiCgdvdXRjb21lGAwgASgOMhEuc2F5c28udjEuT3V0Y29tZRIOCgZyZXN1bHQYDSABKAlCCAoGX2NvdW50IkAKBFZvdGUSDgoGcGVyc29uGAEgASgJEigKBHRpbWUYAiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wIk4KBE5vdGUSDgoGcGVyc29uGAEgASgJEgwKBHRleHQYAiABKAkSKAoEdGltZRgDIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXAiTQoFT2ZmZXISHgoFc2NvcGUYASABKA4yDy5zYXlzby52MS5TY29wZRIPCgdzaW1pbGFyGAIgASgIEhMKC2Rlc2NyaXB0aW9uGAMgASgJIh4KDkdldENhcmRSZXF1ZXN0EgwKBGNhcmQYASABKAkiLwoPR2V0Q2FyZFJlc3BvbnNlEhwKBGNhcmQYASABKAsyDi5zYXlzby52MS5DYXJkInQKEExpc3RDYXJkc1JlcXVlc3QSCwoDYWxsGAEgASgIEg4KBmZvcl9tZRgCIAEoCBINCgVhZ2VudBgDIAEoCRINCgViYXRjaBgEIAEoCRIRCglwYWdlX3NpemUYBSABKA0SEgoKcGFnZV90b2tlbhgGIAEoCSJLChFMaXN0Q2FyZHNSZXNwb25zZRIdCgVjYXJkcxgBIAMoCzIOLnNheXNvLnYxLkNhcmQSFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJIk0KEExpc3RJbmJveFJlcXVlc3QSEgoKZm9yX290aGVycxgBIAEoCBIRCglwYWdlX3NpemUYAiABKA0SEgoKcGFnZV90b2tlbhgDIAEoCSJnChFMaXN0SW5ib3hSZXNwb25zZRIdCgVjYXJkcxgBIAMoCzIOLnNheXNvLnYxLkNhcmQSFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJEg0KBXRvdGFsGAMgASgEEgsKA3NlcRgEIAEoBCIdCgxXYXRjaFJlcXVlc3QSDQoFYWZ0ZXIYASABKAQingEKDVdhdGNoUmVzcG9uc2USCwoDc2VxGAEgASgEEiYKCHNuYXBzaG90GAIgASgLMhIuc2F5c28udjEuU25hcHNob3RIABImCgZjaGFuZ2UYAyABKAsyFC5zYXlzby52MS5DYXJkQ2hhbmdlSAASKAoJaGVhcnRiZWF0GAQgASgLMhMuc2F5c28udjEuSGVhcnRiZWF0SABCBgoEaXRlbSJGCghTbmFwc2hvdBIdCgVjYXJkcxgBIAMoCzIOLnNheXNvLnYxLkNhcmQSDQoFZmlyc3QYAiABKAgSDAoEbGFzdBgDIAEoCCI4CgpDYXJkQ2hhbmdlEgwKBGtpbmQYASABKAkSHAoEY2FyZBgCIAEoCzIOLnNheXNvLnYxLkNhcmQiCwoJSGVhcnRiZWF0IiwKC0NhcmRWZXJzaW9uEgwKBGNhcmQYASABKAkSDwoHdmVyc2lvbhgCIAEoDSKtAQoNQW5zd2VyUmVxdWVzdBIkCgVjYXJkcxgBIAMoCzIVLnNheXNvLnYxLkNhcmRWZXJzaW9uEiQKCGRlY2lzaW9uGAIgASgOMhIuc2F5c28udjEuRGVjaXNpb24SDAoEbm90ZRgDIAEoCRIeCgVzY29wZRgEIAEoDjIPLnNheXNvLnYxLlNjb3BlEg8KB3NpbWlsYXIYBSABKAgSEQoJYXJnc19qc29uGAYgASgJIjkKDkFuc3dlclJlc3BvbnNlEicKB3Jlc3VsdHMYASADKAsyFi5zYXlzby52MS5BbnN3ZXJSZXN1bHQiiAEKDEFuc3dlclJlc3VsdBIMCgRjYXJkGAEgASgJEiIKBXN0YXRlGAIgASgOMhMuc2F5c28udjEuQ2FyZFN0YXRlEg8KB3ZlcnNpb24YAyABKA0SEQoJYXBwcm92ZXJzGAQgAygJEiIKB2ZhaWx1cmUYBSABKAsyES5zYXlzby52MS5GYWlsdXJlIisKDVJlb3BlblJlcXVlc3QSDAoEY2FyZBgBIAEoCRIMCgRub3RlGAIgASgJIjgKDlJlb3BlblJlc3BvbnNlEiYKBnJlc3VsdBgBIAEoCzIWLnNheXNvLnYxLkFuc3dlclJlc3VsdCqZAgoJQ2FyZFN0YXRlEhoKFkNBUkRfU1RBVEVfVU5TUEVDSUZJRUQQABIWChJDQVJEX1NUQVRFX1BFTkRJTkcQARIXChNDQVJEX1NUQVRFX0FQUFJPVkVEEAISFgoSQ0FSRF9TVEFURV9DTEFJTUVEEAMSGAoUQ0FSRF9TVEFURV9TVUNDRUVERUQQBBIVChFDQVJEX1NUQVRFX0ZBSUxFRBAFEhYKEkNBUkRfU1RBVEVfVU5LTk9XThAGEhUKEUNBUkRfU1RBVEVfREVOSUVEEAcSFQoRQ0FSRF9TVEFURV9SRVZJU0UQCBIYChRDQVJEX1NUQVRFX0NBTkNFTExFRBAJEhYKEkNBUkRfU1RBVEVfRVhQSVJFRBAKKncKCERlY2lzaW9uEhgKFERFQ0lTSU9OX1VOU1BFQ0lGSUVEEAASFAoQREVDSVNJT05fQVBQUk9WRRABEhEKDURFQ0lTSU9OX0RFTlkQAhITCg9ERUNJU0lPTl9SRVZJU0UQAxITCg9ERUNJU0lPTl9DQU5DRUwQBCpjCgVTY29wZRIVChFTQ09QRV9VTlNQRUNJRklFRBAAEg4KClNDT1BFX09OQ0UQARIOCgpTQ09QRV9UQVNLEAISEQoNU0NPUEVfUk9VVElORRADEhAKDFNDT1BFX0FMV0FZUxAEMo8DCgtDYXJkU2VydmljZRI+CgdHZXRDYXJkEhguc2F5c28udjEuR2V0Q2FyZFJlcXVlc3QaGS5zYXlzby52MS5HZXRDYXJkUmVzcG9uc2USRAoJTGlzdENhcmRzEhouc2F5c28udjEuTGlzdENhcmRzUmVxdWVzdBobLnNheXNvLnYxLkxpc3RDYXJkc1Jlc3BvbnNlEkQKCUxpc3RJbmJveBIaLnNheXNvLnYxLkxpc3RJbmJveFJlcXVlc3QaGy5zYXlzby52MS5MaXN0SW5ib3hSZXNwb25zZRI6CgVXYXRjaBIWLnNheXNvLnYxLldhdGNoUmVxdWVzdBoXLnNheXNvLnYxLldhdGNoUmVzcG9uc2UwARI7CgZBbnN3ZXISFy5zYXlzby52MS5BbnN3ZXJSZXF1ZXN0Ghguc2F5c28udjEuQW5zd2VyUmVzcG9uc2USOwoGUmVvcGVuEhcuc2F5c28udjEuUmVvcGVuUmVxdWVzdBoYLnNheXNvLnYxLlJlb3BlblJlc3BvbnNlYgZwcm90bzM", [file_google_protobuf_timestamp, file_sayso_v1_call]);
+  fileDesc("ChNzYXlzby92MS9jYXJkLnByb3RvEghzYXlzby52MSK6BwoEQ2FyZBIKCgJpZBgBIAEoCRIPCgd2ZXJzaW9uGAIgASgNEiIKBXN0YXRlGAMgASgOMhMuc2F5c28udjEuQ2FyZFN0YXRlEg0KBXRpdGxlGAQgASgJEg4KBmFjdGlvbhgFIAEoCRINCgVhZ2VudBgGIAEoCRIRCglyZXF1ZXN0ZXIYByABKAkSDwoHcmVhc29ucxgIIAMoCRIUCgxleHBsYW5hdGlvbnMYCSADKAkSIQoFY2FsbHMYCiADKAsyEi5zYXlzby52MS5DYXJkQ2FsbBIpCgtkaWZmZXJlbmNlcxgLIAMoCzIULnNheXNvLnYxLkRpZmZlcmVuY2USEQoJc2hvcnRlbmVkGAwgASgIEg4KBmVyYXNlZBgNIAEoCBIMCgR0YXNrGA4gASgJEg4KBm9yaWdpbhgPIAEoCRIPCgdyb3V0aW5lGBAgASgJEgsKA2N3ZBgRIAEoCRIPCgdwcm9qZWN0GBIgASgJEg8KB2NoYW5uZWwYEyABKAkSDQoFYmF0Y2gYFCABKAkSCwoDd2h5GBUgASgJEi4KCG1ldGFkYXRhGBYgAygLMhwuc2F5c28udjEuQ2FyZC5NZXRhZGF0YUVudHJ5EhAKCHByaW9yaXR5GBcgASgIEg8KB3RhaW50ZWQYGCABKAgSLwoLY3JlYXRlX3RpbWUYGSABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEi8KC2V4cGlyZV90aW1lGBogASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIRCglyZW1pbmRlcnMYGyABKA0SHwoGcm91dGVzGBwgAygLMg8uc2F5c28udjEuUm91dGUSHQoFdm90ZXMYHSADKAsyDi5zYXlzby52MS5Wb3RlEhEKCWFwcHJvdmVycxgeIAMoCRIQCghlbmRlZF9ieRgfIAEoCRIdCgVub3RlcxggIAMoCzIOLnNheXNvLnYxLk5vdGUSJQoJZGVjaXNpb25zGCEgAygOMhIuc2F5c28udjEuRGVjaXNpb24SHwoGb2ZmZXJzGCIgAygLMg8uc2F5c28udjEuT2ZmZXISEAoIZWRpdGFibGUYIyABKAgSEgoKcmVvcGVuYWJsZRgkIAEoCBIzChFmYWlsZWRfZGVsaXZlcmllcxgoIAMoCzIYLnNheXNvLnYxLkZhaWxlZERlbGl2ZXJ5Gi8KDU1ldGFkYXRhRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgJOgI4ASJSCg5GYWlsZWREZWxpdmVyeRIPCgdjaGFubmVsGAEgASgJEg4KBnBlcnNvbhgCIAEoCRINCgVjYXVzZRgDIAEoCRIQCghyZXRyeWluZxgEIAEoCCKVAgoIQ2FyZENhbGwSDgoGYWN0aW9uGAEgASgJEg0KBXRpdGxlGAIgASgJEg4KBmVmZmVjdBgDIAEoCRIRCglhcmdzX2pzb24YBCABKAkSGgoSb3JpZ2luYWxfYXJnc19qc29uGAUgASgJEgoKAnRvGAYgAygJEg0KBXBhdGhzGAcgAygJEg4KBmFtb3VudBgIIAEoCRISCgVjb3VudBgJIAEoBEgAiAEBEh0KBXBhcnRzGAogAygLMg4uc2F5c28udjEuUGFydBIPCgdjbGFpbWVkGAsgASgIEiIKB291dGNvbWUYDCABKA4yES5zYXlzby52MS5PdXRjb21lEg4KBnJlc3VsdBgNIAEoCUIICgZfY291bnQiQAoEVm90ZRIOCgZwZXJzb24YASABKAkSKAoEdGltZRgCIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXAiTgoETm90ZRIOCgZwZXJzb24YASABKAkSDAoEdGV4dBgCIAEoCRIoCgR0aW1lGAMgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcCJNCgVPZmZlchIeCgVzY29wZRgBIAEoDjIPLnNheXNvLnYxLlNjb3BlEg8KB3NpbWlsYXIYAiABKAgSEwoLZGVzY3JpcHRpb24YAyABKAkiHgoOR2V0Q2FyZFJlcXVlc3QSDAoEY2FyZBgBIAEoCSIvCg9HZXRDYXJkUmVzcG9uc2USHAoEY2FyZBgBIAEoCzIOLnNheXNvLnYxLkNhcmQidAoQTGlzdENhcmRzUmVxdWVzdBILCgNhbGwYASABKAgSDgoGZm9yX21lGAIgASgIEg0KBWFnZW50GAMgASgJEg0KBWJhdGNoGAQgASgJEhEKCXBhZ2Vfc2l6ZRgFIAEoDRISCgpwYWdlX3Rva2VuGAYgASgJIksKEUxpc3RDYXJkc1Jlc3BvbnNlEh0KBWNhcmRzGAEgAygLMg4uc2F5c28udjEuQ2FyZBIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkiTQoQTGlzdEluYm94UmVxdWVzdBISCgpmb3Jfb3RoZXJzGAEgASgIEhEKCXBhZ2Vfc2l6ZRgCIAEoDRISCgpwYWdlX3Rva2VuGAMgASgJImcKEUxpc3RJbmJveFJlc3BvbnNlEh0KBWNhcmRzGAEgAygLMg4uc2F5c28udjEuQ2FyZBIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkSDQoFdG90YWwYAyABKAQSCwoDc2VxGAQgASgEIh0KDFdhdGNoUmVxdWVzdBINCgVhZnRlchgBIAEoBCKeAQoNV2F0Y2hSZXNwb25zZRILCgNzZXEYASABKAQSJgoIc25hcHNob3QYAiABKAsyEi5zYXlzby52MS5TbmFwc2hvdEgAEiYKBmNoYW5nZRgDIAEoCzIULnNheXNvLnYxLkNhcmRDaGFuZ2VIABIoCgloZWFydGJlYXQYBCABKAsyEy5zYXlzby52MS5IZWFydGJlYXRIAEIGCgRpdGVtIkYKCFNuYXBzaG90Eh0KBWNhcmRzGAEgAygLMg4uc2F5c28udjEuQ2FyZBINCgVmaXJzdBgCIAEoCBIMCgRsYXN0GAMgASgIIjgKCkNhcmRDaGFuZ2USDAoEa2luZBgBIAEoCRIcCgRjYXJkGAIgASgLMg4uc2F5c28udjEuQ2FyZCILCglIZWFydGJlYXQiLAoLQ2FyZFZlcnNpb24SDAoEY2FyZBgBIAEoCRIPCgd2ZXJzaW9uGAIgASgNIq0BCg1BbnN3ZXJSZXF1ZXN0EiQKBWNhcmRzGAEgAygLMhUuc2F5c28udjEuQ2FyZFZlcnNpb24SJAoIZGVjaXNpb24YAiABKA4yEi5zYXlzby52MS5EZWNpc2lvbhIMCgRub3RlGAMgASgJEh4KBXNjb3BlGAQgASgOMg8uc2F5c28udjEuU2NvcGUSDwoHc2ltaWxhchgFIAEoCBIRCglhcmdzX2pzb24YBiABKAkiOQoOQW5zd2VyUmVzcG9uc2USJwoHcmVzdWx0cxgBIAMoCzIWLnNheXNvLnYxLkFuc3dlclJlc3VsdCKIAQoMQW5zd2VyUmVzdWx0EgwKBGNhcmQYASABKAkSIgoFc3RhdGUYAiABKA4yEy5zYXlzby52MS5DYXJkU3RhdGUSDwoHdmVyc2lvbhgDIAEoDRIRCglhcHByb3ZlcnMYBCADKAkSIgoHZmFpbHVyZRgFIAEoCzIRLnNheXNvLnYxLkZhaWx1cmUiKwoNUmVvcGVuUmVxdWVzdBIMCgRjYXJkGAEgASgJEgwKBG5vdGUYAiABKAkiOAoOUmVvcGVuUmVzcG9uc2USJgoGcmVzdWx0GAEgASgLMhYuc2F5c28udjEuQW5zd2VyUmVzdWx0KpkCCglDYXJkU3RhdGUSGgoWQ0FSRF9TVEFURV9VTlNQRUNJRklFRBAAEhYKEkNBUkRfU1RBVEVfUEVORElORxABEhcKE0NBUkRfU1RBVEVfQVBQUk9WRUQQAhIWChJDQVJEX1NUQVRFX0NMQUlNRUQQAxIYChRDQVJEX1NUQVRFX1NVQ0NFRURFRBAEEhUKEUNBUkRfU1RBVEVfRkFJTEVEEAUSFgoSQ0FSRF9TVEFURV9VTktOT1dOEAYSFQoRQ0FSRF9TVEFURV9ERU5JRUQQBxIVChFDQVJEX1NUQVRFX1JFVklTRRAIEhgKFENBUkRfU1RBVEVfQ0FOQ0VMTEVEEAkSFgoSQ0FSRF9TVEFURV9FWFBJUkVEEAoqdwoIRGVjaXNpb24SGAoUREVDSVNJT05fVU5TUEVDSUZJRUQQABIUChBERUNJU0lPTl9BUFBST1ZFEAESEQoNREVDSVNJT05fREVOWRACEhMKD0RFQ0lTSU9OX1JFVklTRRADEhMKD0RFQ0lTSU9OX0NBTkNFTBAEKmMKBVNjb3BlEhUKEVNDT1BFX1VOU1BFQ0lGSUVEEAASDgoKU0NPUEVfT05DRRABEg4KClNDT1BFX1RBU0sQAhIRCg1TQ09QRV9ST1VUSU5FEAMSEAoMU0NPUEVfQUxXQVlTEAQyjwMKC0NhcmRTZXJ2aWNlEj4KB0dldENhcmQSGC5zYXlzby52MS5HZXRDYXJkUmVxdWVzdBoZLnNheXNvLnYxLkdldENhcmRSZXNwb25zZRJECglMaXN0Q2FyZHMSGi5zYXlzby52MS5MaXN0Q2FyZHNSZXF1ZXN0Ghsuc2F5c28udjEuTGlzdENhcmRzUmVzcG9uc2USRAoJTGlzdEluYm94Ehouc2F5c28udjEuTGlzdEluYm94UmVxdWVzdBobLnNheXNvLnYxLkxpc3RJbmJveFJlc3BvbnNlEjoKBVdhdGNoEhYuc2F5c28udjEuV2F0Y2hSZXF1ZXN0Ghcuc2F5c28udjEuV2F0Y2hSZXNwb25zZTABEjsKBkFuc3dlchIXLnNheXNvLnYxLkFuc3dlclJlcXVlc3QaGC5zYXlzby52MS5BbnN3ZXJSZXNwb25zZRI7CgZSZW9wZW4SFy5zYXlzby52MS5SZW9wZW5SZXF1ZXN0Ghguc2F5c28udjEuUmVvcGVuUmVzcG9uc2ViBnByb3RvMw", [file_google_protobuf_timestamp, file_sayso_v1_call]);
 
 /**
  * All that a screen needs. Credentials are masked; every other text is as the
@@ -233,6 +233,13 @@ export type Card = Message<"sayso.v1.Card"> & {
    * @generated from field: bool reopenable = 36;
    */
   reopenable: boolean;
+
+  /**
+   * Only from GetCard.
+   *
+   * @generated from field: repeated sayso.v1.FailedDelivery failed_deliveries = 40;
+   */
+  failedDeliveries: FailedDelivery[];
 };
 
 /**
@@ -241,6 +248,44 @@ export type Card = Message<"sayso.v1.Card"> & {
  */
 export const CardSchema: GenMessage<Card> = /*@__PURE__*/
   messageDesc(file_sayso_v1_card, 0);
+
+/**
+ * A message about a card that a channel could not deliver.
+ *
+ * @generated from message sayso.v1.FailedDelivery
+ */
+export type FailedDelivery = Message<"sayso.v1.FailedDelivery"> & {
+  /**
+   * @generated from field: string channel = 1;
+   */
+  channel: string;
+
+  /**
+   * Empty for a shared place or a webhook.
+   *
+   * @generated from field: string person = 2;
+   */
+  person: string;
+
+  /**
+   * @generated from field: string cause = 3;
+   */
+  cause: string;
+
+  /**
+   * It will be tried again.
+   *
+   * @generated from field: bool retrying = 4;
+   */
+  retrying: boolean;
+};
+
+/**
+ * Describes the message sayso.v1.FailedDelivery.
+ * Use `create(FailedDeliverySchema)` to create a new message.
+ */
+export const FailedDeliverySchema: GenMessage<FailedDelivery> = /*@__PURE__*/
+  messageDesc(file_sayso_v1_card, 1);
 
 /**
  * @generated from message sayso.v1.CardCall
@@ -327,7 +372,7 @@ export type CardCall = Message<"sayso.v1.CardCall"> & {
  * Use `create(CardCallSchema)` to create a new message.
  */
 export const CardCallSchema: GenMessage<CardCall> = /*@__PURE__*/
-  messageDesc(file_sayso_v1_card, 1);
+  messageDesc(file_sayso_v1_card, 2);
 
 /**
  * @generated from message sayso.v1.Vote
@@ -349,7 +394,7 @@ export type Vote = Message<"sayso.v1.Vote"> & {
  * Use `create(VoteSchema)` to create a new message.
  */
 export const VoteSchema: GenMessage<Vote> = /*@__PURE__*/
-  messageDesc(file_sayso_v1_card, 2);
+  messageDesc(file_sayso_v1_card, 3);
 
 /**
  * @generated from message sayso.v1.Note
@@ -378,7 +423,7 @@ export type Note = Message<"sayso.v1.Note"> & {
  * Use `create(NoteSchema)` to create a new message.
  */
 export const NoteSchema: GenMessage<Note> = /*@__PURE__*/
-  messageDesc(file_sayso_v1_card, 3);
+  messageDesc(file_sayso_v1_card, 4);
 
 /**
  * An approval that reaches further than once.
@@ -409,7 +454,7 @@ export type Offer = Message<"sayso.v1.Offer"> & {
  * Use `create(OfferSchema)` to create a new message.
  */
 export const OfferSchema: GenMessage<Offer> = /*@__PURE__*/
-  messageDesc(file_sayso_v1_card, 4);
+  messageDesc(file_sayso_v1_card, 5);
 
 /**
  * @generated from message sayso.v1.GetCardRequest
@@ -426,7 +471,7 @@ export type GetCardRequest = Message<"sayso.v1.GetCardRequest"> & {
  * Use `create(GetCardRequestSchema)` to create a new message.
  */
 export const GetCardRequestSchema: GenMessage<GetCardRequest> = /*@__PURE__*/
-  messageDesc(file_sayso_v1_card, 5);
+  messageDesc(file_sayso_v1_card, 6);
 
 /**
  * @generated from message sayso.v1.GetCardResponse
@@ -443,7 +488,7 @@ export type GetCardResponse = Message<"sayso.v1.GetCardResponse"> & {
  * Use `create(GetCardResponseSchema)` to create a new message.
  */
 export const GetCardResponseSchema: GenMessage<GetCardResponse> = /*@__PURE__*/
-  messageDesc(file_sayso_v1_card, 6);
+  messageDesc(file_sayso_v1_card, 7);
 
 /**
  * @generated from message sayso.v1.ListCardsRequest
@@ -493,7 +538,7 @@ export type ListCardsRequest = Message<"sayso.v1.ListCardsRequest"> & {
  * Use `create(ListCardsRequestSchema)` to create a new message.
  */
 export const ListCardsRequestSchema: GenMessage<ListCardsRequest> = /*@__PURE__*/
-  messageDesc(file_sayso_v1_card, 7);
+  messageDesc(file_sayso_v1_card, 8);
 
 /**
  * @generated from message sayso.v1.ListCardsResponse
@@ -517,7 +562,7 @@ export type ListCardsResponse = Message<"sayso.v1.ListCardsResponse"> & {
  * Use `create(ListCardsResponseSchema)` to create a new message.
  */
 export const ListCardsResponseSchema: GenMessage<ListCardsResponse> = /*@__PURE__*/
-  messageDesc(file_sayso_v1_card, 8);
+  messageDesc(file_sayso_v1_card, 9);
 
 /**
  * @generated from message sayso.v1.ListInboxRequest
@@ -549,7 +594,7 @@ export type ListInboxRequest = Message<"sayso.v1.ListInboxRequest"> & {
  * Use `create(ListInboxRequestSchema)` to create a new message.
  */
 export const ListInboxRequestSchema: GenMessage<ListInboxRequest> = /*@__PURE__*/
-  messageDesc(file_sayso_v1_card, 9);
+  messageDesc(file_sayso_v1_card, 10);
 
 /**
  * @generated from message sayso.v1.ListInboxResponse
@@ -587,7 +632,7 @@ export type ListInboxResponse = Message<"sayso.v1.ListInboxResponse"> & {
  * Use `create(ListInboxResponseSchema)` to create a new message.
  */
 export const ListInboxResponseSchema: GenMessage<ListInboxResponse> = /*@__PURE__*/
-  messageDesc(file_sayso_v1_card, 10);
+  messageDesc(file_sayso_v1_card, 11);
 
 /**
  * @generated from message sayso.v1.WatchRequest
@@ -606,7 +651,7 @@ export type WatchRequest = Message<"sayso.v1.WatchRequest"> & {
  * Use `create(WatchRequestSchema)` to create a new message.
  */
 export const WatchRequestSchema: GenMessage<WatchRequest> = /*@__PURE__*/
-  messageDesc(file_sayso_v1_card, 11);
+  messageDesc(file_sayso_v1_card, 12);
 
 /**
  * @generated from message sayso.v1.WatchResponse
@@ -648,7 +693,7 @@ export type WatchResponse = Message<"sayso.v1.WatchResponse"> & {
  * Use `create(WatchResponseSchema)` to create a new message.
  */
 export const WatchResponseSchema: GenMessage<WatchResponse> = /*@__PURE__*/
-  messageDesc(file_sayso_v1_card, 12);
+  messageDesc(file_sayso_v1_card, 13);
 
 /**
  * A page of the open cards that the reader may see. A new snapshot follows
@@ -680,7 +725,7 @@ export type Snapshot = Message<"sayso.v1.Snapshot"> & {
  * Use `create(SnapshotSchema)` to create a new message.
  */
 export const SnapshotSchema: GenMessage<Snapshot> = /*@__PURE__*/
-  messageDesc(file_sayso_v1_card, 13);
+  messageDesc(file_sayso_v1_card, 14);
 
 /**
  * @generated from message sayso.v1.CardChange
@@ -706,7 +751,7 @@ export type CardChange = Message<"sayso.v1.CardChange"> & {
  * Use `create(CardChangeSchema)` to create a new message.
  */
 export const CardChangeSchema: GenMessage<CardChange> = /*@__PURE__*/
-  messageDesc(file_sayso_v1_card, 14);
+  messageDesc(file_sayso_v1_card, 15);
 
 /**
  * Sent after five quiet seconds.
@@ -721,7 +766,7 @@ export type Heartbeat = Message<"sayso.v1.Heartbeat"> & {
  * Use `create(HeartbeatSchema)` to create a new message.
  */
 export const HeartbeatSchema: GenMessage<Heartbeat> = /*@__PURE__*/
-  messageDesc(file_sayso_v1_card, 15);
+  messageDesc(file_sayso_v1_card, 16);
 
 /**
  * @generated from message sayso.v1.CardVersion
@@ -745,7 +790,7 @@ export type CardVersion = Message<"sayso.v1.CardVersion"> & {
  * Use `create(CardVersionSchema)` to create a new message.
  */
 export const CardVersionSchema: GenMessage<CardVersion> = /*@__PURE__*/
-  messageDesc(file_sayso_v1_card, 16);
+  messageDesc(file_sayso_v1_card, 17);
 
 /**
  * @generated from message sayso.v1.AnswerRequest
@@ -795,7 +840,7 @@ export type AnswerRequest = Message<"sayso.v1.AnswerRequest"> & {
  * Use `create(AnswerRequestSchema)` to create a new message.
  */
 export const AnswerRequestSchema: GenMessage<AnswerRequest> = /*@__PURE__*/
-  messageDesc(file_sayso_v1_card, 17);
+  messageDesc(file_sayso_v1_card, 18);
 
 /**
  * @generated from message sayso.v1.AnswerResponse
@@ -814,7 +859,7 @@ export type AnswerResponse = Message<"sayso.v1.AnswerResponse"> & {
  * Use `create(AnswerResponseSchema)` to create a new message.
  */
 export const AnswerResponseSchema: GenMessage<AnswerResponse> = /*@__PURE__*/
-  messageDesc(file_sayso_v1_card, 18);
+  messageDesc(file_sayso_v1_card, 19);
 
 /**
  * @generated from message sayso.v1.AnswerResult
@@ -855,7 +900,7 @@ export type AnswerResult = Message<"sayso.v1.AnswerResult"> & {
  * Use `create(AnswerResultSchema)` to create a new message.
  */
 export const AnswerResultSchema: GenMessage<AnswerResult> = /*@__PURE__*/
-  messageDesc(file_sayso_v1_card, 19);
+  messageDesc(file_sayso_v1_card, 20);
 
 /**
  * @generated from message sayso.v1.ReopenRequest
@@ -877,7 +922,7 @@ export type ReopenRequest = Message<"sayso.v1.ReopenRequest"> & {
  * Use `create(ReopenRequestSchema)` to create a new message.
  */
 export const ReopenRequestSchema: GenMessage<ReopenRequest> = /*@__PURE__*/
-  messageDesc(file_sayso_v1_card, 20);
+  messageDesc(file_sayso_v1_card, 21);
 
 /**
  * @generated from message sayso.v1.ReopenResponse
@@ -894,7 +939,7 @@ export type ReopenResponse = Message<"sayso.v1.ReopenResponse"> & {
  * Use `create(ReopenResponseSchema)` to create a new message.
  */
 export const ReopenResponseSchema: GenMessage<ReopenResponse> = /*@__PURE__*/
-  messageDesc(file_sayso_v1_card, 21);
+  messageDesc(file_sayso_v1_card, 22);
 
 /**
  * @generated from enum sayso.v1.CardState

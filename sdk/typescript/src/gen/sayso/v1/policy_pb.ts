@@ -10,13 +10,15 @@ import type { Difference, Verdict } from "./call_pb.js";
 import { file_sayso_v1_call } from "./call_pb.js";
 import type { Scope } from "./card_pb.js";
 import { file_sayso_v1_card } from "./card_pb.js";
+import type { BacktestRequestSchema, BacktestResponseSchema, DismissSuggestionRequestSchema, DismissSuggestionResponseSchema, GetObservationsRequestSchema, GetObservationsResponseSchema, GetScenarioRequestSchema, GetScenarioResponseSchema, ListSuggestionsRequestSchema, ListSuggestionsResponseSchema, ListTighteningsRequestSchema, ListTighteningsResponseSchema } from "./trust_pb.js";
+import { file_sayso_v1_trust } from "./trust_pb.js";
 import type { Message } from "@bufbuild/protobuf";
 
 /**
  * Describes the file sayso/v1/policy.proto.
  */
 export const file_sayso_v1_policy: GenFile = /*@__PURE__*/
-  fileDesc("ChVzYXlzby92MS9wb2xpY3kucHJvdG8SCHNheXNvLnYxIiMKEEdldFBvbGljeVJlcXVlc3QSDwoHdmVyc2lvbhgBIAEoBCI5ChFHZXRQb2xpY3lSZXNwb25zZRIPCgd2ZXJzaW9uGAEgASgEEhMKC3BvbGljeV9qc29uGAIgASgJIo4CCgxBcHBseVJlcXVlc3QSDwoFcGF0Y2gYASABKAlIABIOCgRmaWxlGAIgASgJSAASFQoLcmVwbGFjZW1lbnQYAyABKAlIABIOCgR0YWxlGAQgASgJSAASEQoHdmVyc2lvbhgFIAEoBEgAEhUKDXZhbGlkYXRlX29ubHkYBiABKAgSEgoKaWZfdmVyc2lvbhgHIAEoBBIZChFjb25maXJtX3VubGltaXRlZBgIIAEoCBIKCgJpZBgJIAEoCRInCgR3YWl0GAogASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uEhEKCXJlcXVlc3RlchgLIAEoCRILCgN3aHkYDCABKAlCCAoGY2hhbmdlItABCg1BcHBseVJlc3BvbnNlEiIKB3ZlcmRpY3QYASABKA4yES5zYXlzby52MS5WZXJkaWN0Eg8KB3JlYXNvbnMYAiADKAkSCgoCaWQYAyABKAkSDAoEY2FyZBgEIAEoCRIPCgdtZXNzYWdlGAUgASgJEg8KB3ZlcnNpb24YBiABKAQSKQoLZGlmZmVyZW5jZXMYByADKAsyFC5zYXlzby52MS5EaWZmZXJlbmNlEiMKBWRyaWZ0GAggAygLMhQuc2F5c28udjEuRGlmZmVyZW5jZSI8ChNMaXN0VmVyc2lvbnNSZXF1ZXN0EhEKCXBhZ2Vfc2l6ZRgBIAEoDRISCgpwYWdlX3Rva2VuGAIgASgJIlQKFExpc3RWZXJzaW9uc1Jlc3BvbnNlEiMKCHZlcnNpb25zGAEgAygLMhEuc2F5c28udjEuVmVyc2lvbhIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkigAEKB1ZlcnNpb24SDwoHdmVyc2lvbhgBIAEoBBIoCgR0aW1lGAIgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIOCgZwZXJzb24YAyABKAkSDQoFYWdlbnQYBCABKAkSDAoEY2FyZBgFIAEoCRINCgVwYXRocxgGIAMoCSI6ChFMaXN0R3JhbnRzUmVxdWVzdBIRCglwYWdlX3NpemUYASABKA0SEgoKcGFnZV90b2tlbhgCIAEoCSJOChJMaXN0R3JhbnRzUmVzcG9uc2USHwoGZ3JhbnRzGAEgAygLMg8uc2F5c28udjEuR3JhbnQSFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJItsBCgVHcmFudBIKCgJpZBgBIAEoCRINCgVhZ2VudBgCIAEoCRIRCglyZXF1ZXN0ZXIYAyABKAkSDQoFZ2l2ZXIYBCABKAkSHgoFc2NvcGUYBSABKA4yDy5zYXlzby52MS5TY29wZRITCgtkZXNjcmlwdGlvbhgGIAEoCRIvCgtjcmVhdGVfdGltZRgHIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASLwoLZXhwaXJlX3RpbWUYCCABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wIiMKElJldm9rZUdyYW50UmVxdWVzdBINCgVncmFudBgBIAEoCSIVChNSZXZva2VHcmFudFJlc3BvbnNlIhQKEkxpc3RCdWRnZXRzUmVxdWVzdCI4ChNMaXN0QnVkZ2V0c1Jlc3BvbnNlEiEKB2J1ZGdldHMYASADKAsyEC5zYXlzby52MS5CdWRnZXQiXwoGQnVkZ2V0EgwKBG5hbWUYASABKAkSCwoDcGVyGAIgASgJEhAKCGN1cnJlbmN5GAMgASgJEg0KBWxpbWl0GAQgASgJEgsKA3JhbhgFIAEoCRIMCgRoZWxkGAYgASgJMr8DCg1Qb2xpY3lTZXJ2aWNlEkQKCUdldFBvbGljeRIaLnNheXNvLnYxLkdldFBvbGljeVJlcXVlc3QaGy5zYXlzby52MS5HZXRQb2xpY3lSZXNwb25zZRI4CgVBcHBseRIWLnNheXNvLnYxLkFwcGx5UmVxdWVzdBoXLnNheXNvLnYxLkFwcGx5UmVzcG9uc2USTQoMTGlzdFZlcnNpb25zEh0uc2F5c28udjEuTGlzdFZlcnNpb25zUmVxdWVzdBoeLnNheXNvLnYxLkxpc3RWZXJzaW9uc1Jlc3BvbnNlEkcKCkxpc3RHcmFudHMSGy5zYXlzby52MS5MaXN0R3JhbnRzUmVxdWVzdBocLnNheXNvLnYxLkxpc3RHcmFudHNSZXNwb25zZRJKCgtSZXZva2VHcmFudBIcLnNheXNvLnYxLlJldm9rZUdyYW50UmVxdWVzdBodLnNheXNvLnYxLlJldm9rZUdyYW50UmVzcG9uc2USSgoLTGlzdEJ1ZGdldHMSHC5zYXlzby52MS5MaXN0QnVkZ2V0c1JlcXVlc3QaHS5zYXlzby52MS5MaXN0QnVkZ2V0c1Jlc3BvbnNlYgZwcm90bzM", [file_google_protobuf_duration, file_google_protobuf_timestamp, file_sayso_v1_call, file_sayso_v1_card]);
+  fileDesc("ChVzYXlzby92MS9wb2xpY3kucHJvdG8SCHNheXNvLnYxIiMKEEdldFBvbGljeVJlcXVlc3QSDwoHdmVyc2lvbhgBIAEoBCI5ChFHZXRQb2xpY3lSZXNwb25zZRIPCgd2ZXJzaW9uGAEgASgEEhMKC3BvbGljeV9qc29uGAIgASgJIo4CCgxBcHBseVJlcXVlc3QSDwoFcGF0Y2gYASABKAlIABIOCgRmaWxlGAIgASgJSAASFQoLcmVwbGFjZW1lbnQYAyABKAlIABIOCgR0YWxlGAQgASgJSAASEQoHdmVyc2lvbhgFIAEoBEgAEhUKDXZhbGlkYXRlX29ubHkYBiABKAgSEgoKaWZfdmVyc2lvbhgHIAEoBBIZChFjb25maXJtX3VubGltaXRlZBgIIAEoCBIKCgJpZBgJIAEoCRInCgR3YWl0GAogASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uEhEKCXJlcXVlc3RlchgLIAEoCRILCgN3aHkYDCABKAlCCAoGY2hhbmdlItABCg1BcHBseVJlc3BvbnNlEiIKB3ZlcmRpY3QYASABKA4yES5zYXlzby52MS5WZXJkaWN0Eg8KB3JlYXNvbnMYAiADKAkSCgoCaWQYAyABKAkSDAoEY2FyZBgEIAEoCRIPCgdtZXNzYWdlGAUgASgJEg8KB3ZlcnNpb24YBiABKAQSKQoLZGlmZmVyZW5jZXMYByADKAsyFC5zYXlzby52MS5EaWZmZXJlbmNlEiMKBWRyaWZ0GAggAygLMhQuc2F5c28udjEuRGlmZmVyZW5jZSI8ChNMaXN0VmVyc2lvbnNSZXF1ZXN0EhEKCXBhZ2Vfc2l6ZRgBIAEoDRISCgpwYWdlX3Rva2VuGAIgASgJIlQKFExpc3RWZXJzaW9uc1Jlc3BvbnNlEiMKCHZlcnNpb25zGAEgAygLMhEuc2F5c28udjEuVmVyc2lvbhIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkigAEKB1ZlcnNpb24SDwoHdmVyc2lvbhgBIAEoBBIoCgR0aW1lGAIgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIOCgZwZXJzb24YAyABKAkSDQoFYWdlbnQYBCABKAkSDAoEY2FyZBgFIAEoCRINCgVwYXRocxgGIAMoCSJKChFMaXN0R3JhbnRzUmVxdWVzdBIRCglwYWdlX3NpemUYASABKA0SEgoKcGFnZV90b2tlbhgCIAEoCRIOCgZ1bnVzZWQYAyABKAgiTgoSTGlzdEdyYW50c1Jlc3BvbnNlEh8KBmdyYW50cxgBIAMoCzIPLnNheXNvLnYxLkdyYW50EhcKD25leHRfcGFnZV90b2tlbhgCIAEoCSKJAgoFR3JhbnQSCgoCaWQYASABKAkSDQoFYWdlbnQYAiABKAkSEQoJcmVxdWVzdGVyGAMgASgJEg0KBWdpdmVyGAQgASgJEh4KBXNjb3BlGAUgASgOMg8uc2F5c28udjEuU2NvcGUSEwoLZGVzY3JpcHRpb24YBiABKAkSLwoLY3JlYXRlX3RpbWUYByABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEi8KC2V4cGlyZV90aW1lGAggASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIsCgh1c2VfdGltZRgJIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXAiIwoSUmV2b2tlR3JhbnRSZXF1ZXN0Eg0KBWdyYW50GAEgASgJIhUKE1Jldm9rZUdyYW50UmVzcG9uc2UiFAoSTGlzdEJ1ZGdldHNSZXF1ZXN0IjgKE0xpc3RCdWRnZXRzUmVzcG9uc2USIQoHYnVkZ2V0cxgBIAMoCzIQLnNheXNvLnYxLkJ1ZGdldCJfCgZCdWRnZXQSDAoEbmFtZRgBIAEoCRILCgNwZXIYAiABKAkSEAoIY3VycmVuY3kYAyABKAkSDQoFbGltaXQYBCABKAkSCwoDcmFuGAUgASgJEgwKBGhlbGQYBiABKAkytgcKDVBvbGljeVNlcnZpY2USRAoJR2V0UG9saWN5Ehouc2F5c28udjEuR2V0UG9saWN5UmVxdWVzdBobLnNheXNvLnYxLkdldFBvbGljeVJlc3BvbnNlEjgKBUFwcGx5EhYuc2F5c28udjEuQXBwbHlSZXF1ZXN0Ghcuc2F5c28udjEuQXBwbHlSZXNwb25zZRJNCgxMaXN0VmVyc2lvbnMSHS5zYXlzby52MS5MaXN0VmVyc2lvbnNSZXF1ZXN0Gh4uc2F5c28udjEuTGlzdFZlcnNpb25zUmVzcG9uc2USRwoKTGlzdEdyYW50cxIbLnNheXNvLnYxLkxpc3RHcmFudHNSZXF1ZXN0Ghwuc2F5c28udjEuTGlzdEdyYW50c1Jlc3BvbnNlEkoKC1Jldm9rZUdyYW50Ehwuc2F5c28udjEuUmV2b2tlR3JhbnRSZXF1ZXN0Gh0uc2F5c28udjEuUmV2b2tlR3JhbnRSZXNwb25zZRJKCgtMaXN0QnVkZ2V0cxIcLnNheXNvLnYxLkxpc3RCdWRnZXRzUmVxdWVzdBodLnNheXNvLnYxLkxpc3RCdWRnZXRzUmVzcG9uc2USQwoIQmFja3Rlc3QSGS5zYXlzby52MS5CYWNrdGVzdFJlcXVlc3QaGi5zYXlzby52MS5CYWNrdGVzdFJlc3BvbnNlMAESVgoPTGlzdFN1Z2dlc3Rpb25zEiAuc2F5c28udjEuTGlzdFN1Z2dlc3Rpb25zUmVxdWVzdBohLnNheXNvLnYxLkxpc3RTdWdnZXN0aW9uc1Jlc3BvbnNlElwKEURpc21pc3NTdWdnZXN0aW9uEiIuc2F5c28udjEuRGlzbWlzc1N1Z2dlc3Rpb25SZXF1ZXN0GiMuc2F5c28udjEuRGlzbWlzc1N1Z2dlc3Rpb25SZXNwb25zZRJWCg9HZXRPYnNlcnZhdGlvbnMSIC5zYXlzby52MS5HZXRPYnNlcnZhdGlvbnNSZXF1ZXN0GiEuc2F5c28udjEuR2V0T2JzZXJ2YXRpb25zUmVzcG9uc2USVgoPTGlzdFRpZ2h0ZW5pbmdzEiAuc2F5c28udjEuTGlzdFRpZ2h0ZW5pbmdzUmVxdWVzdBohLnNheXNvLnYxLkxpc3RUaWdodGVuaW5nc1Jlc3BvbnNlEkoKC0dldFNjZW5hcmlvEhwuc2F5c28udjEuR2V0U2NlbmFyaW9SZXF1ZXN0Gh0uc2F5c28udjEuR2V0U2NlbmFyaW9SZXNwb25zZWIGcHJvdG8z", [file_google_protobuf_duration, file_google_protobuf_timestamp, file_sayso_v1_call, file_sayso_v1_card, file_sayso_v1_trust]);
 
 /**
  * @generated from message sayso.v1.GetPolicyRequest
@@ -330,6 +332,13 @@ export type ListGrantsRequest = Message<"sayso.v1.ListGrantsRequest"> & {
    * @generated from field: string page_token = 2;
    */
   pageToken: string;
+
+  /**
+   * Only those that have covered no call for 90 days.
+   *
+   * @generated from field: bool unused = 3;
+   */
+  unused: boolean;
 };
 
 /**
@@ -406,6 +415,13 @@ export type Grant = Message<"sayso.v1.Grant"> & {
    * @generated from field: google.protobuf.Timestamp expire_time = 8;
    */
   expireTime?: Timestamp | undefined;
+
+  /**
+   * When it last covered a call, to within an hour.
+   *
+   * @generated from field: google.protobuf.Timestamp use_time = 9;
+   */
+  useTime?: Timestamp | undefined;
 };
 
 /**
@@ -592,6 +608,74 @@ export const PolicyService: GenService<{
     methodKind: "unary";
     input: typeof ListBudgetsRequestSchema;
     output: typeof ListBudgetsResponseSchema;
+  },
+  /**
+   * Replays past calls under the policy in force and under a changed one, and
+   * reports what differs. It changes nothing. Progress comes ten times a
+   * second, and the last item has the report.
+   *
+   * Here and in the next three RPCs, a member's history is the calls that were
+   * made for them. A tenant has at most two replays at once; more fail with
+   * RESOURCE_EXHAUSTED (SHED).
+   *
+   * @generated from rpc sayso.v1.PolicyService.Backtest
+   */
+  backtest: {
+    methodKind: "server_streaming";
+    input: typeof BacktestRequestSchema;
+    output: typeof BacktestResponseSchema;
+  },
+  /**
+   * The changes that would spare cards which people keep approving, each with
+   * its backtest. Nothing is applied.
+   *
+   * @generated from rpc sayso.v1.PolicyService.ListSuggestions
+   */
+  listSuggestions: {
+    methodKind: "unary";
+    input: typeof ListSuggestionsRequestSchema;
+    output: typeof ListSuggestionsResponseSchema;
+  },
+  /**
+   * Keeps a suggestion from being made again. It can be repeated.
+   *
+   * @generated from rpc sayso.v1.PolicyService.DismissSuggestion
+   */
+  dismissSuggestion: {
+    methodKind: "unary";
+    input: typeof DismissSuggestionRequestSchema;
+    output: typeof DismissSuggestionResponseSchema;
+  },
+  /**
+   * What agents under `observe_until` were let do that would have asked.
+   *
+   * @generated from rpc sayso.v1.PolicyService.GetObservations
+   */
+  getObservations: {
+    methodKind: "unary";
+    input: typeof GetObservationsRequestSchema;
+    output: typeof GetObservationsResponseSchema;
+  },
+  /**
+   * The changes that would put calls like a recorded one before a person.
+   * Nothing is applied.
+   *
+   * @generated from rpc sayso.v1.PolicyService.ListTightenings
+   */
+  listTightenings: {
+    methodKind: "unary";
+    input: typeof ListTighteningsRequestSchema;
+    output: typeof ListTighteningsResponseSchema;
+  },
+  /**
+   * A card or an event as a scenario file. It counts as a replay.
+   *
+   * @generated from rpc sayso.v1.PolicyService.GetScenario
+   */
+  getScenario: {
+    methodKind: "unary";
+    input: typeof GetScenarioRequestSchema;
+    output: typeof GetScenarioResponseSchema;
   },
 }> = /*@__PURE__*/
   serviceDesc(file_sayso_v1_policy, 0);
