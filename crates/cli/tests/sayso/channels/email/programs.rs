@@ -200,7 +200,7 @@ const CASES: [Case; 13] = [
 #[tokio::test]
 async fn replies_count_as_gmail_outlook_and_apple_mail_write_them() {
     let office = Office::open(Tls::FromTheStart).await;
-    join_all(CASES.map(async |(name, write, state, note)| {
+    join_all(CASES.into_iter().map(async |(name, write, state, note)| {
         let acme = office.company(name).await;
         let (id, card) = acme.ask(&payment(250)).await;
         acme.receive(card.reply_headers() + &write(&card));
