@@ -20,6 +20,7 @@ pub enum Connect {
 
 #[derive(Args)]
 #[command(subcommand_negates_reqs = true, subcommand_value_name = "HOST", subcommand_help_heading = "Hosts")]
+#[group(skip)]
 pub struct Disconnect {
     #[command(subcommand)]
     host: Option<Hosts<Ungate>>,
