@@ -76,6 +76,10 @@ impl Front {
         }))
     }
 
+    pub fn request_bytes(&self) -> usize {
+        self.node.settings.limits.request_bytes()
+    }
+
     pub async fn serve(
         self: Arc<Self>,
         request: Request<Body>,

@@ -8,6 +8,7 @@ mod cluster;
 mod erase;
 mod feed;
 mod front;
+mod intake;
 mod listener;
 mod log;
 mod node;

@@ -10,6 +10,7 @@ use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
 use crate::front::Front;
+use crate::intake::Intake;
 use crate::tls::{Socket, Tls};
 use crate::turns::Turns;
 use crate::{Error, Settings};
@@ -49,9 +50,10 @@ pub async fn serve(listener: TcpListener, tls: Option<Tls>, front: Arc<Front>, s
                         }
                         None => Box::new(socket),
                     };
+                    let intake = Intake::new(front.request_bytes());
                     let service =
                         hyper::service::service_fn(move |request: http::Request<hyper::body::Incoming>| {
-                            front.clone().serve(request.map(tonic::body::Body::new), peer)
+                            front.clone().serve(request.map(|body| intake.admit(body)), peer)
                         });
                     watcher.watch(builder().serve_connection(TokioIo::new(socket), service)).await.ok()
                 });

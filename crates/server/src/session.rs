@@ -25,7 +25,7 @@ use crate::writer::Writer;
 
 /// A request takes one place in its tenant's queue for each this many bytes.
 const PLACE_BYTES: usize = 64 << 10;
-const SHED_DELAY: Duration = Duration::from_millis(100);
+pub const SHED_DELAY: Duration = Duration::from_millis(100);
 
 /// The key in a request's headers, and whose it claims to be.
 pub fn bearer(headers: &HeaderMap) -> Result<(Realm, &str)> {

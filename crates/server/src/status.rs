@@ -87,7 +87,7 @@ pub fn code_of<B>(response: &http::Response<B>) -> Code {
 
 pub fn shed(delay: Duration) -> Status {
     crate::telemetry::metrics::metrics().shed.add(1, &[]);
-    let message = "this tenant has too many requests in progress; send it again after the delay";
+    let message = "too many requests are in progress; send this one again after the delay";
     with_details(Code::ResourceExhausted, "shed", message, HashMap::new(), Some(delay))
 }
 

@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use futures_util::future::join_all;
+use futures_util::future::{join_all, select_all};
+use prost::Message;
 use sayso_client::Code::{FailedPrecondition, InvalidArgument, NotFound, ResourceExhausted};
 use sayso_client::proto::apply_request::Change;
 use sayso_client::proto::*;
@@ -198,6 +199,32 @@ async fn a_flood_is_shed_with_a_delay_and_spares_other_tenants() {
     });
     let shed = shed.await;
     assert!(shed.code() == ResourceExhausted && shed.retry_delay().is_some(), "{shed}");
+}
+
+#[tokio::test]
+async fn a_connection_is_shed_while_too_much_arrives_on_it_and_then_serves_again() {
+    let flags = ["--max-args-bytes", "100000", "--max-policy-bytes", "100000"];
+    let (server, acme) = Server::new().flags(&flags).with_acme().await;
+    let socket = tokio::net::TcpStream::connect(server.url().trim_start_matches("http://")).await.unwrap();
+    let (sender, connection) = h2::client::handshake(socket).await.unwrap();
+    tokio::spawn(connection);
+    let message = call("crm.get", json!({"a": "x".repeat(90_000)})).encode_to_vec();
+    let framed = [&[0][..], &(message.len() as u32).to_be_bytes(), &message].concat();
+    let send = async |bytes: usize| {
+        let request = http::Request::post(format!("{}/sayso.v1.GateService/Check", server.url()))
+            .header("content-type", "application/grpc")
+            .header("authorization", format!("Bearer {}", acme.key("books")));
+        let mut sender = sender.clone().ready().await.unwrap();
+        let (response, mut body) = sender.send_request(request.body(()).unwrap(), false).unwrap();
+        body.send_data(framed[..bytes].to_vec().into(), bytes == framed.len()).unwrap();
+        tonic::Status::from_header_map(response.await.unwrap().headers()).map(|status| status.code())
+    };
+    let unfinished = (0..20).map(|_| Box::pin(send(90_000)));
+    assert_eq!(select_all(unfinished).await.0, Some(ResourceExhausted));
+    // More than fit at once, so each must give its share back.
+    for _ in 0..20 {
+        eventually("room", async || send(framed.len()).await.is_none().then_some(())).await;
+    }
 }
 
 #[tokio::test]
