@@ -4,7 +4,7 @@ mod channel;
 mod chat;
 mod context;
 mod courier;
-mod email;
+pub mod email;
 mod host;
 mod lane;
 mod message;

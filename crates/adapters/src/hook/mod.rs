@@ -24,6 +24,7 @@ use sayso_client::Client;
 use sayso_client::proto::ReportRequest;
 
 pub use self::answer::{Answer, Form, Stage, denial};
+pub use self::calls::{Call, Calls};
 use self::event::{Event, Input};
 use self::gate::Gate;
 pub use self::host::Host;
@@ -102,6 +103,12 @@ pub fn run(host: Host, max_wait: Duration, machine: &Machine, wiring: impl Wirin
         }
     };
     (form, answer)
+}
+
+/// The calls that an event comes to, without asking a server.
+pub fn calls_in(host: Host, input: &[u8], machine: &Machine) -> Result<Calls> {
+    let input = Input::parse(input)?;
+    calls::read(&input.event(input.form(host)?)?, machine)
 }
 
 fn work(host: Host, machine: &Machine, wiring: &impl Wiring, sender: &Sender<Progress>) -> Result<Answer> {

@@ -25,7 +25,9 @@ use sayso_client::text::visible;
 use self::endpoint::{Endpoint, IMAP, SMTP};
 use self::imap::Imap;
 use self::letter::Letter;
+pub use self::reply::{Reply, read as read_reply};
 use self::smtp::Smtp;
+pub use self::words::Words;
 use crate::{
     Checked, Choice, Context, Digest, Error, Kind, Notice, Recipient, Rendered, Result, Service, Setting,
     clip,
