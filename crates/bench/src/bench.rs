@@ -73,6 +73,9 @@ pub struct Sizes {
     /// Open cards in `memory` and `console`
     #[arg(long, value_name = "N", default_value_t = 100_000, value_parser = within(1, 200_000))]
     pub cards: usize,
+    /// Minutes of `soak`
+    #[arg(long, value_name = "N", default_value_t = 60, value_parser = within(1, 10_000))]
+    pub minutes: usize,
 }
 
 fn within(least: u64, most: u64) -> RangedU64ValueParser<usize> {

@@ -32,6 +32,10 @@ impl Process {
         Ok(kib.context("the process has ended")?.parse::<f64>()? * 1024.0 / 1e6)
     }
 
+    pub fn open_files(self) -> Result<usize> {
+        Ok(fs::read_dir(format!("/proc/{}/fd", self.0))?.count())
+    }
+
     /// User and system time of all its threads.
     pub fn cpu_us(self) -> Result<f64> {
         let stat = fs::read_to_string(format!("/proc/{}/stat", self.0))?;

@@ -11,7 +11,7 @@ pub enum Unit {
     PerSecond,
     Ms,
     Mb,
-    Calls,
+    Count,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
@@ -113,7 +113,7 @@ impl Unit {
             Unit::PerSecond => "/s",
             Unit::Ms => " ms",
             Unit::Mb => " MB",
-            Unit::Calls => "",
+            Unit::Count => "",
         }
     }
 

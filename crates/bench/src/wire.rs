@@ -14,8 +14,9 @@ use http::{HeaderMap, HeaderValue, Method, Request, Uri};
 use prost::Message;
 use sayso_client::Code;
 use sayso_client::proto::{
-    AnswerRequest, AnswerResponse, CheckManyRequest, CheckManyResponse, CheckRequest, CheckResponse,
-    ReportRequest, ReportResponse, WatchRequest, WatchResponse,
+    AnswerRequest, AnswerResponse, ApplyRequest, ApplyResponse, CheckManyRequest, CheckManyResponse,
+    CheckRequest, CheckResponse, ProposeRequest, ProposeResponse, ReportRequest, ReportResponse,
+    WatchRequest, WatchResponse,
 };
 use tokio::net::TcpStream;
 
@@ -41,6 +42,8 @@ macro_rules! rpcs {
 rpcs! {
     CheckRequest => CheckResponse, "GateService/Check";
     CheckManyRequest => CheckManyResponse, "GateService/CheckMany";
+    ProposeRequest => ProposeResponse, "GateService/Propose";
+    ApplyRequest => ApplyResponse, "PolicyService/Apply";
     ReportRequest => ReportResponse, "GateService/Report";
     AnswerRequest => AnswerResponse, "CardService/Answer";
     WatchRequest => WatchResponse, "CardService/Watch";

@@ -11,6 +11,7 @@ use crate::peer;
 use crate::report::Bound::RatioAtLeast;
 use crate::report::{Row, Unit};
 use crate::tenant::{Policy, Tenant};
+use crate::wire::Wire;
 
 pub async fn round(bench: &Bench) -> Result<Vec<Row>> {
     let (figures, peak_mb) = {
@@ -33,14 +34,16 @@ pub async fn measure(what: &str, bench: &Bench, node: &Node) -> Result<Figures> 
 }
 
 pub async fn measure_in(what: &str, bench: &Bench, node: &Node, tenant: &Tenant) -> Result<Figures> {
-    node.drive(what, bench.load(), async |wire, number| {
-        let (call, card) = open_card(wire, tenant, number).await?;
-        let cards = vec![CardVersion { card, version: 1 }];
-        let answer = AnswerRequest { cards, decision: Decision::Approve.into(), ..Default::default() };
-        let results = wire.call(&tenant.owner, &answer).await?.results;
-        let is_approved = matches!(&results[..], [result] if result.state() == CardState::Approved);
-        ensure!(is_approved, "an approval got {results:?}");
-        expect(&call, &wire.call(&tenant.agents[0], &call).await?, Verdict::Allow, "approved")
-    })
-    .await
+    node.drive(what, bench.load(), async |wire, number| once(wire, tenant, number).await).await
+}
+
+/// For a tenant with one agent.
+pub async fn once(wire: &Wire, tenant: &Tenant, number: usize) -> Result<()> {
+    let (call, card) = open_card(wire, tenant, number).await?;
+    let cards = vec![CardVersion { card, version: 1 }];
+    let answer = AnswerRequest { cards, decision: Decision::Approve.into(), ..Default::default() };
+    let results = wire.call(&tenant.owner, &answer).await?.results;
+    let is_approved = matches!(&results[..], [result] if result.state() == CardState::Approved);
+    ensure!(is_approved, "an approval got {results:?}");
+    expect(&call, &wire.call(&tenant.agents[0], &call).await?, Verdict::Allow, "approved")
 }

@@ -67,7 +67,7 @@ pub async fn run(bench: &Bench) -> Result<Vec<Row>> {
             row("killed", &killed).target(FigureAtMost, 5000.0, 2000.0),
             row("paused", &paused).target(FigureAtMost, 5000.0, 2000.0),
             row("drained", &drained).target(FigureAtMost, 1000.0, None),
-            Row::new("calls that failed in the drain", Unit::Calls, drained.failed_calls as f64).target(
+            Row::new("calls that failed in the drain", Unit::Count, drained.failed_calls as f64).target(
                 FigureAtMost,
                 None,
                 0.0,

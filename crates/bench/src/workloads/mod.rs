@@ -11,10 +11,12 @@ mod guard;
 mod history;
 mod hook;
 mod large;
+mod limits;
 mod mcp;
 mod memory;
 mod postgres;
 mod rules;
+mod soak;
 mod telemetry;
 mod tenants;
 mod watchers;
@@ -25,7 +27,7 @@ use clap::ValueEnum;
 use crate::bench::Bench;
 use crate::report::Row;
 
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
+#[derive(Clone, Copy, PartialEq, PartialOrd, ValueEnum)]
 pub enum Workload {
     /// Decisions under 200 rules, against Cerbos
     Decide,
@@ -63,14 +65,18 @@ pub enum Workload {
     Mcp,
     /// Decisions and approvals in a tenant with a webhook, against one with no channel
     Channels,
-    /// Every one of these
+    /// Time and memory at each limit on a request, and past it
+    Limits,
+    /// Every one of those
     All,
+    /// Memory at the end of an hour's mixed load, against its middle
+    Soak,
 }
 
 impl Workload {
     /// The workloads that this name stands for.
     pub fn each(self) -> impl Iterator<Item = Workload> {
-        let is_named = move |one: &Workload| *one != Workload::All && (self == *one || self == Workload::All);
+        let is_named = move |one: &Workload| if self == Workload::All { *one < self } else { *one == self };
         Workload::value_variants().iter().copied().filter(is_named)
     }
 
@@ -98,6 +104,8 @@ impl Workload {
             Workload::Guard => bench.rounds(async || guard::round(bench).await).await,
             Workload::Mcp => bench.rounds(async || mcp::round(bench).await).await,
             Workload::Channels => bench.rounds(async || channels::round(bench).await).await,
+            Workload::Limits => limits::run(bench).await,
+            Workload::Soak => soak::run(bench).await,
             Workload::All => Ok(Vec::new()),
         }
     }
