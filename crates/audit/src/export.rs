@@ -50,11 +50,6 @@ impl Exporter {
         }
     }
 
-    /// How many bytes wait to be taken.
-    pub fn pending_bytes(&self) -> usize {
-        self.lines.len()
-    }
-
     pub fn take(&mut self) -> Vec<u8> {
         std::mem::take(&mut self.lines)
     }

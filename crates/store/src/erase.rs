@@ -14,14 +14,17 @@ impl Lease {
     /// Durably drops the details of these entries. Returns how many had one. After a failure some may
     /// be gone; erase again.
     pub async fn erase(&self, tenant: TenantId, seqs: &[u64]) -> Result<u64> {
+        self.holding.admit(tenant)?;
         let mut seqs = seqs.to_vec();
         seqs.sort_unstable();
-        self.erase_spans(tenant, seqs.into_iter().map(|seq| (seq, seq)).collect()).await
-    }
-
-    /// As [`Lease::erase`], for `from_seq..=to_seq`.
-    pub async fn erase_through(&self, tenant: TenantId, from_seq: u64, to_seq: u64) -> Result<u64> {
-        self.erase_spans(tenant, [(from_seq, to_seq)].into()).await
+        let (seqs, mut next, mut erased) = (Arc::<[u64]>::from(seqs), Some(0), 0);
+        while let Some(from) = next {
+            let (holding, seqs) = (self.holding.clone(), seqs.clone());
+            let step = |node: Arc<Node>| async move { node.erase_step(&holding, tenant, &seqs, from).await };
+            let (count, resume) = self.node().in_turn(step).await?;
+            (next, erased) = (resume, erased + count);
+        }
+        Ok(erased)
     }
 
     /// Afterwards, details that were erased and records that were overwritten or deleted are gone
@@ -29,18 +32,6 @@ impl Lease {
     pub async fn scrub(&self) -> Result<()> {
         self.holding.check()?;
         self.store.scrub().await
-    }
-
-    async fn erase_spans(&self, tenant: TenantId, spans: Arc<[(u64, u64)]>) -> Result<u64> {
-        self.holding.admit(tenant)?;
-        let (mut next, mut erased) = (Some(0), 0);
-        while let Some(from) = next {
-            let (holding, spans) = (self.holding.clone(), spans.clone());
-            let step = |node: Arc<Node>| async move { node.erase_step(&holding, tenant, &spans, from).await };
-            let (count, resume) = self.node().in_turn(step).await?;
-            (next, erased) = (resume, erased + count);
-        }
-        Ok(erased)
     }
 }
 
@@ -61,35 +52,32 @@ impl Store {
 }
 
 impl Node {
-    /// Erases some of the sorted `spans`, from the seq `from` on. Returns how many details went, and
+    /// Erases some of the sorted `seqs`, from the seq `from` on. Returns how many details went, and
     /// where to go on.
     async fn erase_step(
         &self,
         holding: &Arc<Holding>,
         tenant: TenantId,
-        spans: &[(u64, u64)],
+        seqs: &[u64],
         mut from: u64,
     ) -> Result<(u64, Option<u64>)> {
-        let span_at = |seq: u64| spans.get(spans.partition_point(|(_, to)| *to < seq));
         let first_unfolded = holding.read(tenant, |layers| layers.first_seq())?;
-        if from == 0 && spans.last().is_some_and(|(_, to)| *to >= first_unfolded) {
+        if from == 0 && seqs.last().is_some_and(|last| *last >= first_unfolded) {
             self.fold(std::slice::from_ref(holding)).await?;
         }
 
         let (mut rows, mut scratch, mut erased, mut bytes) = (Vec::new(), Vec::new(), 0, 0);
         let resume = loop {
-            let Some(&(first, last)) = span_at(from) else { break None };
+            let Some(&seq) = seqs.get(seqs.partition_point(|seq| *seq < from)) else { break None };
             if bytes >= STEP_BYTES {
                 break Some(from);
             }
-            let found = blocks(&self.database.reader, tenant, (first.max(from), last), 1, STEP_BYTES).await?;
-            let reached = found.last().and_then(|block| block.last()).map_or(last, |entry| entry.seq);
+            let found = blocks(&self.database.reader, tenant, (seq, seq), 1, STEP_BYTES).await?;
+            let reached = found.last().and_then(|block| block.last()).map_or(seq, |entry| entry.seq);
             // A query counts for something, even if it finds little.
             bytes += STEP_BYTES / 256;
             for mut block in found {
-                let wanted = block
-                    .iter_mut()
-                    .filter(|entry| span_at(entry.seq).is_some_and(|span| span.0 <= entry.seq));
+                let wanted = block.iter_mut().filter(|entry| seqs.binary_search(&entry.seq).is_ok());
                 let dropped: Vec<_> = wanted.filter_map(|entry| entry.detail.take()).collect();
                 if !dropped.is_empty() {
                     rows.extend(block_row(tenant, block.iter(), &mut scratch));

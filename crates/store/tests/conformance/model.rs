@@ -147,9 +147,9 @@ async fn reads_match_a_naive_model(place: Place) {
                 assert_eq!(lease.erase(*tenant, &seqs).await, Ok(model.erase(|seq| seqs.contains(&seq))));
             }
             10 => {
-                let (from, to) = (model.any_seq(rng), model.any_seq(rng));
+                let (from, to) = (model.any_seq(rng), model.any_seq(rng).min(model.head().0 + 3));
                 let want = model.erase(|seq| (from..=to).contains(&seq));
-                assert_eq!(lease.erase_through(*tenant, from, to).await, Ok(want));
+                assert_eq!(lease.erase(*tenant, &Vec::from_iter(from..=to)).await, Ok(want));
             }
             _ => continue,
         }

@@ -124,8 +124,8 @@ async fn erasing_a_long_log_takes_every_detail_once(place: Place) {
     written.entries.iter_mut().for_each(|(entry, _)| entry.detail = Some(vec![0; 40_000].into()));
     commit(&lease, ACME, written).await.unwrap();
     assert_eq!(lease.erase(ACME, &Vec::from_iter((1..=700).step_by(2))).await, Ok(350));
-    assert_eq!(lease.erase_through(ACME, 1, 698).await, Ok(349));
-    assert_eq!(lease.erase_through(ACME, 1, 699).await, Ok(0));
+    assert_eq!(lease.erase(ACME, &Vec::from_iter(1..=698)).await, Ok(349));
+    assert_eq!(lease.erase(ACME, &Vec::from_iter(1..=699)).await, Ok(0));
     lease.scrub().await.unwrap();
 
     let log = log(&take(&store, ACME).await, ACME).await;
