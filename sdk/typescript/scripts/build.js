@@ -16,5 +16,7 @@ if (!Object.keys(dependencies).every((name) => existsSync(`node_modules/${name}`
 }
 rmSync("dist", { recursive: true, force: true });
 const flags = ["--noCheck", "--types", "null"];
-if (existsSync("node_modules/typescript")) node("node_modules/typescript/bin/tsc", ...flags);
-else npm("exec", "--yes", `--package=typescript@${devDependencies.typescript}`, "--", "tsc", ...flags);
+// The name `typescript` is taken by version 6, whose API typescript-eslint needs.
+const COMPILER = "@typescript/native";
+if (existsSync(`node_modules/${COMPILER}`)) node(`node_modules/${COMPILER}/bin/tsc`, ...flags);
+else npm("exec", "--yes", `--package=${devDependencies[COMPILER].replace("npm:", "")}`, "--", "tsc", ...flags);

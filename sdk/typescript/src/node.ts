@@ -186,8 +186,8 @@ export const platform: Platform = {
   setting: (name) => process.env[name]?.trim() || undefined,
   open(url, headers, caFile) {
     // An older one would fail only later, after an approval was claimed.
-    if (parseInt(process.versions.node) < 22) {
-      throw new SaysoError(`the SDK needs Node 22 or later, and this is ${process.version}`);
+    if (parseInt(process.versions.node) < 26) {
+      throw new SaysoError(`the SDK needs Node 26 or later, and this is ${process.version}`);
     }
     return new Http2Wire(url, headers, caFile ? certificates(caFile) : undefined);
   },
