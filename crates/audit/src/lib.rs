@@ -47,5 +47,5 @@ pub use verify::{Summary, verify_export};
 const SIZE_MAX: u64 = 1 << 60;
 
 fn without_bom(text: &str) -> &str {
-    text.strip_prefix('\u{feff}').unwrap_or(text)
+    text.trim_prefix('\u{feff}')
 }

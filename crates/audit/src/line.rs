@@ -56,7 +56,7 @@ fn push_member(out: &mut Vec<u8>, name: &str, value: &[u8]) {
 
 /// Appends an event's line, without a line end.
 pub(crate) fn write(out: &mut Vec<u8>, leaf: &[u8], stored: Option<&[u8]>) {
-    out.extend_from_slice(leaf.strip_suffix(b"}").unwrap_or(leaf));
+    out.extend_from_slice(leaf.trim_suffix(b"}"));
     write_tail(out, record_hash(leaf), stored);
 }
 

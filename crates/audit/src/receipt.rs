@@ -15,7 +15,7 @@ const FORMAT: u64 = 1;
 
 /// Tells a receipt from an export by the first 64 bytes of the file, or more.
 pub fn is_receipt(head: &[u8]) -> bool {
-    let head = head.strip_prefix("\u{feff}".as_bytes()).unwrap_or(head).trim_ascii_start();
+    let head = head.trim_prefix("\u{feff}".as_bytes()).trim_ascii_start();
     head.strip_prefix(b"{").is_some_and(|members| members.trim_ascii_start().starts_with(b"\"receipt\""))
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use hmac::{Hmac, Mac};
+use hmac::{Hmac, KeyInit, Mac};
 use sayso_client::Client;
 use sayso_client::proto::{self, CardState};
 use sayso_client::text::visible;

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use jiff::Timestamp;
-use maud::{Markup, html};
+use maud::{Html, html};
 use sayso_client::proto::Budget;
 use serde_json::Value;
 
@@ -14,7 +14,7 @@ const WAITS: [(&str, i64); 4] =
     [("under 1 min", 60), ("under 10 min", 600), ("under 1 h", 3600), ("longer", i64::MAX)];
 
 /// Shares of one bar, each with its colour. The page's policy allows no inline style, so widths are attributes.
-fn bar(shares: &[(&str, f64)], whole: f64) -> Markup {
+fn bar(shares: &[(&str, f64)], whole: f64) -> Html {
     let mut end = 0.0;
     let placed = shares.iter().map(|(tone, share)| {
         let (start, width) = (end, 100.0 * share / whole.max(f64::MIN_POSITIVE));
@@ -25,7 +25,7 @@ fn bar(shares: &[(&str, f64)], whole: f64) -> Markup {
     html! { svg.bar aria-hidden="true" { @for share in placed { (share) } } }
 }
 
-fn tally<'a>(rows: impl IntoIterator<Item = (&'a str, &'a str, usize)>, whole: usize) -> Markup {
+fn tally<'a>(rows: impl IntoIterator<Item = (&'a str, &'a str, usize)>, whole: usize) -> Html {
     html! {
         ul.tally { @for (label, tone, number) in rows {
             li { span { (label) } (bar(&[(tone, number as f64)], whole as f64)) b { (number) } }
@@ -34,7 +34,7 @@ fn tally<'a>(rows: impl IntoIterator<Item = (&'a str, &'a str, usize)>, whole: u
 }
 
 /// A call that is checked again while it waits has asked once.
-pub fn verdicts(events: &[Value]) -> Markup {
+pub fn verdicts(events: &[Value]) -> Html {
     let mut asked = HashSet::new();
     let is_new =
         |event: &&Value| event["verdict"] != "ask" || asked.insert(event["card"].as_str().map(String::from));
@@ -50,7 +50,7 @@ pub fn verdicts(events: &[Value]) -> Markup {
 }
 
 /// `events` are newest first.
-pub fn time_to_answer(events: &[Value]) -> Markup {
+pub fn time_to_answer(events: &[Value]) -> Html {
     let (mut opened, mut waits) = (HashMap::new(), Vec::new());
     for event in events.iter().rev() {
         let at = event["at"].as_str().and_then(|at| at.parse::<Timestamp>().ok());
@@ -78,7 +78,7 @@ pub fn time_to_answer(events: &[Value]) -> Markup {
     panel("Time to answer", body)
 }
 
-pub fn budgets(budgets: &[Budget]) -> Markup {
+pub fn budgets(budgets: &[Budget]) -> Html {
     let number = |decimal: &str| decimal.parse().unwrap_or(0.0);
     let body = html! {
         @for budget in budgets {

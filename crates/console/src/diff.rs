@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use maud::{Markup, html};
+use maud::{Html, html};
 use sayso_client::proto::Difference;
 use sayso_core::yaml::to_yaml;
 use similar::{ChangeTag, TextDiff};
@@ -13,7 +13,7 @@ use crate::show::{self, lines, text};
 const SEARCH_MAX: Duration = Duration::from_millis(200);
 
 /// Every line of both texts.
-pub fn between(before: &str, after: &str) -> Markup {
+pub fn between(before: &str, after: &str) -> Html {
     let (before, after): (Vec<_>, Vec<_>) =
         (before.split_terminator('\n').collect(), after.split_terminator('\n').collect());
     let diff = TextDiff::configure().timeout(SEARCH_MAX).diff_slices(&before, &after);
@@ -21,7 +21,7 @@ pub fn between(before: &str, after: &str) -> Markup {
 }
 
 /// A text that is a diff already.
-pub fn patch(patch: &str) -> Markup {
+pub fn patch(patch: &str) -> Html {
     html! {
         div.diff { @for row in patch.split_terminator('\n') {
             @if let Some(added) = row.strip_prefix('+') { (line(ChangeTag::Insert, added)) }
@@ -31,7 +31,7 @@ pub fn patch(patch: &str) -> Markup {
     }
 }
 
-fn line(tag: ChangeTag, line: &str) -> Markup {
+fn line(tag: ChangeTag, line: &str) -> Html {
     html! {
         @match tag {
             ChangeTag::Insert => ins { (lines(line)) },
@@ -41,7 +41,7 @@ fn line(tag: ChangeTag, line: &str) -> Markup {
     }
 }
 
-pub fn of_policy(differences: &[Difference]) -> Markup {
+pub fn of_policy(differences: &[Difference]) -> Html {
     let yaml = |json: &str| show::json(json).map_or_else(|| json.to_owned(), |value| to_yaml(&value));
     html! {
         @for difference in differences {

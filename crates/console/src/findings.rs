@@ -1,13 +1,13 @@
 //! What a replay found: groups of calls, each with its verdicts and examples.
 
-use maud::{Markup, html};
+use maud::{Html, html};
 use sayso_client::proto::{BacktestReport, CallGroup, Example, Judged};
 use sayso_client::wording::{self, Section};
 
 use crate::pages::card;
 use crate::show::{badge, count, instant, moment, text};
 
-pub fn report(report: &BacktestReport) -> Markup {
+pub fn report(report: &BacktestReport) -> Html {
     let sections = wording::sections(report);
     let is_same = sections.iter().all(|section| section.count == 0 || section.name == "unknown");
     html! {
@@ -27,7 +27,7 @@ pub fn report(report: &BacktestReport) -> Markup {
 }
 
 /// `did` says what an example's people did.
-pub fn groups(section: &Section, did: &str, judged: impl Fn(&CallGroup) -> Markup) -> Markup {
+pub fn groups(section: &Section, did: &str, judged: impl Fn(&CallGroup) -> Html) -> Html {
     html! {
         ul.findings { @for group in section.groups { li {
             p { b { (group.count) " × " (text(&group.agent)) } " " code { (text(&group.action)) } }
@@ -38,7 +38,7 @@ pub fn groups(section: &Section, did: &str, judged: impl Fn(&CallGroup) -> Marku
     }
 }
 
-pub fn verdict(judged: Option<&Judged>) -> Markup {
+pub fn verdict(judged: Option<&Judged>) -> Html {
     html! {
         @if let Some(judged) = judged {
             @let word = judged.verdict().word();
@@ -49,7 +49,7 @@ pub fn verdict(judged: Option<&Judged>) -> Markup {
     }
 }
 
-pub fn examples(examples: &[Example], did: &str) -> Markup {
+pub fn examples(examples: &[Example], did: &str) -> Html {
     html! {
         ul.examples { @for example in examples { li {
             (moment(instant(example.time)))

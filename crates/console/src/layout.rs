@@ -1,7 +1,7 @@
 //! The frame around every page, and the pieces that pages are built from.
 
-use axum::response::{Html, IntoResponse, Response};
-use maud::{DOCTYPE, Markup, html};
+use axum::response::{IntoResponse, Response};
+use maud::{DOCTYPE, Html, html};
 
 use crate::show::text;
 use crate::visit::Visit;
@@ -23,7 +23,7 @@ const SECTIONS: [(Section, &str, &str, &str); 5] = [
     (Section::Channels, "Channels", "/channels", "M4 5h16v11h-9l-4 4v-4H4zM8 9h8M8 12h5"),
 ];
 
-fn document(title: &str, body: Markup) -> Response {
+fn document(title: &str, body: Html) -> Response {
     let page = html! {
         (DOCTYPE)
         html lang="en" {
@@ -38,19 +38,19 @@ fn document(title: &str, body: Markup) -> Response {
             body { (body) }
         }
     };
-    Html(page.into_string()).into_response()
+    axum::response::Html(page.into_string()).into_response()
 }
 
-fn brand() -> Markup {
+fn brand() -> Html {
     html! { a.brand href="/" { img src="/icon.svg" alt="" width="26" height="26"; "Sayso" } }
 }
 
 /// A page for somebody who may not be signed in.
-pub fn bare(title: &str, body: Markup) -> Response {
+pub fn bare(title: &str, body: Html) -> Response {
     document(title, html! { main.bare { (brand()) div.panel.stack { h1 { (title) } (body) } } })
 }
 
-pub fn page(visit: &Visit, section: Section, title: &str, body: Markup) -> Response {
+pub fn page(visit: &Visit, section: Section, title: &str, body: Html) -> Response {
     let caller = &visit.caller;
     let body = html! {
         a.skip href="#main" { "Skip to the page" }
@@ -99,41 +99,41 @@ fn done(what: &str) -> Option<&'static str> {
 }
 
 /// The part of a page that the script fetches again from `url` when a card changes, or only when `card` does.
-pub fn live(visit: &Visit, url: &str, card: Option<(&str, u32)>, body: Markup) -> Markup {
+pub fn live(visit: &Visit, url: &str, card: Option<(&str, u32)>, body: Html) -> Html {
     let (id, version) = card.unzip();
     html! {
         div #live .stack data-url=(url) data-seq=(visit.seq) data-card=[id] data-version=[version] { (body) }
     }
 }
 
-pub fn icon(drawing: &str) -> Markup {
+pub fn icon(drawing: &str) -> Html {
     html! { svg.icon viewBox="0 0 24 24" aria-hidden="true" { path d=(drawing) {} } }
 }
 
-pub fn avatar(name: &str) -> Markup {
+pub fn avatar(name: &str) -> Html {
     let hue = name.bytes().map(usize::from).sum::<usize>() % 5;
     let initial = name.chars().find(|letter| letter.is_alphanumeric()).unwrap_or('·');
     html! { span class={ "avatar hue" (hue) } aria-hidden="true" { (initial) } }
 }
 
-pub fn heading(title: &str, lead: &str, beside: Markup) -> Markup {
+pub fn heading(title: &str, lead: &str, beside: Html) -> Html {
     html! { div.heading { div { h1 { (text(title)) } p.muted { (text(lead)) } } (beside) } }
 }
 
-pub fn panel(title: &str, body: Markup) -> Markup {
+pub fn panel(title: &str, body: Html) -> Html {
     html! { section.panel.stack { h2 { (title) } (body) } }
 }
 
-pub fn empty(title: &str, next_step: Markup) -> Markup {
+pub fn empty(title: &str, next_step: Html) -> Html {
     html! { div.panel.empty { (icon("M5 13l4 4L19 7")) h2 { (title) } p.muted { (next_step) } } }
 }
 
 /// A table that becomes a list on a phone. With no rows, it says `if_empty`. A heading may be empty.
 pub fn table<const N: usize>(
     headings: [&str; N],
-    rows: impl IntoIterator<Item = [Markup; N]>,
+    rows: impl IntoIterator<Item = [Html; N]>,
     if_empty: &str,
-) -> Markup {
+) -> Html {
     let mut rows = rows.into_iter().peekable();
     html! {
         @if rows.peek().is_none() { p.muted { (if_empty) } } @else {
@@ -149,17 +149,12 @@ pub fn table<const N: usize>(
     }
 }
 
-pub fn input(label: &str, name: &str, value: &str, example: &str) -> Markup {
+pub fn input(label: &str, name: &str, value: &str, example: &str) -> Html {
     html! { label { (label) input name=(name) value=(value) placeholder=(example) autocomplete="off"; } }
 }
 
 /// The empty choice reads "any".
-pub fn select<'a>(
-    label: &str,
-    name: &str,
-    choices: impl IntoIterator<Item = &'a str>,
-    chosen: &str,
-) -> Markup {
+pub fn select<'a>(label: &str, name: &str, choices: impl IntoIterator<Item = &'a str>, chosen: &str) -> Html {
     html! {
         label { (label) select name=(name) { @for choice in choices {
             option value=(choice) selected[choice == chosen] {
@@ -170,6 +165,6 @@ pub fn select<'a>(
 }
 
 /// A link to the next page, if there is one.
-pub fn more(label: &str, token: &str, url: impl FnOnce(&str) -> String) -> Markup {
+pub fn more(label: &str, token: &str, url: impl FnOnce(&str) -> String) -> Html {
     html! { @if !token.is_empty() { p { a.button href=(url(token)) { (label) } } } }
 }

@@ -2,7 +2,7 @@
 
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
-use maud::{Markup, html};
+use maud::{Html, html};
 use sayso_client::Code;
 
 use crate::{layout, show};
@@ -34,7 +34,7 @@ impl Problem {
         Problem::new(StatusCode::FORBIDDEN, message)
     }
 
-    pub fn notice(&self) -> Markup {
+    pub fn notice(&self) -> Html {
         html! { p.notice.bad.sentence role="alert" { (show::text(&self.message)) } }
     }
 }

@@ -1,22 +1,22 @@
 //! Writes texts, values and times. Whatever an agent wrote stays text, and nothing in it is invisible.
 
 use jiff::Timestamp;
-use maud::{Markup, html};
+use maud::{Html, html};
 use sayso_client::proto;
 use sayso_client::text::{is_invisible, visible};
 use serde_json::Value;
 
 /// On one line.
-pub fn text(text: &str) -> Markup {
+pub fn text(text: &str) -> Html {
     marked(text, is_invisible)
 }
 
 /// With its line breaks and tabs, for an element that keeps them.
-pub fn lines(text: &str) -> Markup {
+pub fn lines(text: &str) -> Html {
     marked(text, |character| !matches!(character, '\n' | '\t') && is_invisible(character))
 }
 
-fn marked(mut rest: &str, is_marked: fn(char) -> bool) -> Markup {
+fn marked(mut rest: &str, is_marked: fn(char) -> bool) -> Html {
     html! {
         @while !rest.is_empty() {
             @let (plain, others) = rest.split_at(rest.find(is_marked).unwrap_or(rest.len()));
@@ -28,12 +28,12 @@ fn marked(mut rest: &str, is_marked: fn(char) -> bool) -> Markup {
     }
 }
 
-pub fn chips<T: AsRef<str>>(items: impl IntoIterator<Item = T>) -> Markup {
+pub fn chips<T: AsRef<str>>(items: impl IntoIterator<Item = T>) -> Html {
     html! { @for item in items { span.chip { (text(item.as_ref())) } " " } }
 }
 
 /// A state, verdict or level, in its colour.
-pub fn badge(word: &str) -> Markup {
+pub fn badge(word: &str) -> Html {
     let tone = match word {
         "allow" | "approved" | "claimed" | "succeeded" => "good",
         "ask" | "pending" | "revise" | "unknown" | "tainted" => "warn",
@@ -86,7 +86,7 @@ pub fn instant(time: Option<proto::Timestamp>) -> Option<Timestamp> {
 }
 
 /// In UTC, until the script puts it in the reader's zone.
-pub fn moment(time: Option<Timestamp>) -> Markup {
+pub fn moment(time: Option<Timestamp>) -> Html {
     html! {
         @if let Some(time) = time {
             time datetime=(format!("{time:.0}")) { (time.strftime("%b %-d, %H:%M UTC")) }
@@ -95,7 +95,7 @@ pub fn moment(time: Option<Timestamp>) -> Markup {
 }
 
 /// The script counts it down.
-pub fn time_left(end: Option<proto::Timestamp>) -> Markup {
+pub fn time_left(end: Option<proto::Timestamp>) -> Html {
     html! {
         @if let Some(end) = instant(end) {
             @let seconds = end.duration_since(Timestamp::now()).as_secs().max(0);
@@ -120,7 +120,7 @@ mod tests {
 
     #[test]
     fn text_stays_text_and_hides_nothing() {
-        let shown = |markup: Markup| markup.0.replace(r#" title="Invisible characters""#, "");
+        let shown = |html: Html| html.into_string().replace(r#" title="Invisible characters""#, "");
         assert_eq!(
             shown(text("<b>\u{200b}\u{202e}é\n")),
             r"&lt;b&gt;<mark>\u200b\u202e</mark>é<mark>\n</mark>"

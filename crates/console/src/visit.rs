@@ -3,7 +3,7 @@
 use axum::extract::{FromRequest, Request};
 use axum::http::{Method, StatusCode};
 use axum::response::{IntoResponse, Redirect, Response};
-use maud::{Markup, html};
+use maud::{Html, html};
 use sayso_client::proto::{GetCallerResponse, GetPolicyRequest, ListInboxRequest};
 use sayso_client::{Client, Code};
 use serde_json::Value;
@@ -70,7 +70,7 @@ impl Visit {
     }
 
     /// A form that posts `hidden` and its own fields to `action`.
-    pub fn form(&self, action: &str, hidden: &[(&str, &str)], body: Markup) -> Markup {
+    pub fn form(&self, action: &str, hidden: &[(&str, &str)], body: Html) -> Html {
         html! {
             form method="post" action=(action) {
                 input type="hidden" name="token" value=(self.token);
@@ -81,7 +81,7 @@ impl Visit {
     }
 
     /// A form that changes something, which a viewer does not get.
-    pub fn control(&self, action: &str, hidden: &[(&str, &str)], body: Markup) -> Markup {
+    pub fn control(&self, action: &str, hidden: &[(&str, &str)], body: Html) -> Html {
         html! { @if self.has_controls() { (self.form(action, hidden, body)) } }
     }
 

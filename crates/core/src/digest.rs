@@ -1,6 +1,6 @@
 //! Keyed hashes of unmasked values. They are stored, so their encoding never changes.
 
-use hmac::{Hmac, Mac};
+use hmac::{Hmac, KeyInit, Mac};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sha2::Sha256;

@@ -95,7 +95,7 @@ fn address_list(text: &str) -> Result<Vec<Recipient>, Ambiguous> {
 /// A `*` counts as a digit, so that patterns lose their punctuation too.
 fn phone_number(text: &str) -> Option<Recipient> {
     let number: SmolStr = text.chars().filter(|c| !c.is_whitespace() && !".-()[]".contains(*c)).collect();
-    let digits = number.strip_prefix('+').unwrap_or(&number);
+    let digits = number.trim_prefix('+');
     let long_enough = digits.len() >= if number.starts_with('+') { 1 } else { 3 };
     (long_enough && digits.bytes().all(|b| b.is_ascii_digit() || b == b'*')).then_some(Recipient(number))
 }

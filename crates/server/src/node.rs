@@ -141,10 +141,10 @@ impl Node {
 
     /// Loads the tenants whose timers are due, and those with channels. Their writers do the rest.
     pub async fn wake_tenants(self: Arc<Self>) {
-        for round in 1.. {
+        for round in (1..=CHANNEL_ROUNDS).cycle() {
             tokio::time::sleep(WAKE_EVERY).await;
             let mut due = self.store.due(now().0).await.unwrap_or_default();
-            if self.has_new_shards.swap(false, Relaxed) || round % CHANNEL_ROUNDS == 0 {
+            if self.has_new_shards.swap(false, Relaxed) || round == CHANNEL_ROUNDS {
                 due.extend(self.store.waking(ALWAYS_AWAKE, ALWAYS_AWAKE).await.unwrap_or_default());
             }
             for id in due {

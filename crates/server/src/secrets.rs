@@ -59,7 +59,7 @@ impl MasterKey {
         }
         let mut block = [0; 64];
         block[..32].copy_from_slice(&Sha256::digest(text));
-        Ok((MasterKey(<Hmac<Sha256> as Mac>::new(&block.into())), source))
+        Ok((MasterKey(Hmac::new(&block.into())), source))
     }
 
     /// A secret of its own for each purpose.

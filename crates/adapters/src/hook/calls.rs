@@ -253,7 +253,7 @@ impl Reader<'_> {
 fn spellings(host: Host, path: &str) -> BTreeSet<String> {
     let mut spellings = BTreeSet::from([path.to_owned(), path.trim().to_owned()]);
     if host == Host::Gemini {
-        let decoded = percent_decode_str(path.strip_prefix("file://").unwrap_or(path)).decode_utf8_lossy();
+        let decoded = percent_decode_str(path.trim_prefix("file://")).decode_utf8_lossy();
         spellings.extend(decoded.strip_prefix('@').map(|rest| rest.trim_start_matches('/').to_owned()));
         spellings.insert(decoded.into_owned());
     }

@@ -45,7 +45,7 @@ pub struct Event {
 
 impl<'a> Input<'a> {
     pub fn parse(bytes: &'a [u8]) -> Result<Self> {
-        let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
+        let bytes = bytes.trim_prefix("\u{feff}".as_bytes());
         // The parser's own message could quote a credential.
         let not_json = |error: serde_json::Error| {
             anyhow!(

@@ -32,7 +32,7 @@ pub fn in_line(line: &str) -> Option<(&str, &str)> {
         None => (".", first),
     };
     let quoted = command.strip_prefix("apply_patch <<")?.trim();
-    let end = ['\'', '"'].into_iter().find_map(|mark| quoted.strip_prefix(mark)?.strip_suffix(mark))?;
+    let end = ['\'', '"'].into_iter().find_map(|mark| quoted.strip_circumfix(mark, mark))?;
     let patch = rest.strip_suffix(end)?.strip_suffix('\n')?;
     let is_plain = |word: &str| {
         !word.is_empty()

@@ -32,7 +32,7 @@ impl Settings {
             allow_single_quoted_strings: false,
             ..ParseOptions::default()
         };
-        let root = CstRootNode::parse(before.strip_prefix(BOM).unwrap_or(&before), &options)
+        let root = CstRootNode::parse(before.trim_prefix(BOM), &options)
             .map_err(|error| anyhow!("{name} is not valid JSON: {error}; mend it first"))?;
         ensure!(
             root.value().is_none() || root.object_value().is_some(),

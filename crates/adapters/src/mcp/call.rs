@@ -38,6 +38,7 @@ impl Flight {
     }
 
     /// The error is what the host gets in place of the server's reply, if it still listens.
+    #[allow(clippy::result_large_err, reason = "it is returned once for each tool call")]
     async fn run(&self, request: &Message, headers: Option<HeaderMap>) -> Result<(), Option<Piece>> {
         let (relay, params) = (&self.relay, &request.params);
         let invalid =

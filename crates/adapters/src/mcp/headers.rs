@@ -53,7 +53,7 @@ fn mirror_arguments(schema: &Value, parent: &Object, key: &str, headers: &mut Ve
 }
 
 fn wrapped(value: &str) -> Option<&str> {
-    value.strip_prefix(BASE64_HEADER_PREFIX)?.strip_suffix(BASE64_HEADER_SUFFIX)
+    value.strip_circumfix(BASE64_HEADER_PREFIX, BASE64_HEADER_SUFFIX)
 }
 
 pub fn write(message: &Message, schema: Option<&Value>) -> HeaderMap {
@@ -114,7 +114,7 @@ fn agrees(headers: &HeaderMap, name: &str, wanted: &Option<String>) -> bool {
         Some(encoded) => String::from_utf8(BASE64_STANDARD.decode(encoded).ok()?).ok(),
         None => value.to_str().ok().map(String::from),
     };
-    let whole = |text: &str| text.strip_suffix(".0").unwrap_or(text).parse::<i64>().ok();
+    let whole = |text: &str| text.trim_suffix(".0").parse::<i64>().ok();
     match (&headers.get_all(name).iter().map(read).collect::<Vec<_>>()[..], wanted) {
         ([], None) => true,
         ([Some(given)], Some(wanted)) => {

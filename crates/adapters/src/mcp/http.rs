@@ -267,7 +267,8 @@ fn respond(first: Option<Piece>, rest: Pieces, client: Client) -> Response {
                     id,
                     retry,
                 }
-                .into()
+                .encode()
+                .ok()?
             }
             Err(_) => match client.with_patience(Duration::ZERO).get_caller().await {
                 Err(error) if !error.is_transient() => return None,

@@ -124,7 +124,7 @@ impl Email {
         mail = mail.message_id(Some(head.message_id.unwrap_or_else(new_id)));
         mail = match head.under {
             Some(earlier) => {
-                let subject = subject.strip_prefix("Re: ").unwrap_or(&subject);
+                let subject = subject.trim_prefix("Re: ");
                 mail.subject(format!("Re: {subject}")).in_reply_to(earlier.clone()).references(earlier)
             }
             None => mail.subject(subject),

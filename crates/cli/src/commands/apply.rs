@@ -112,7 +112,7 @@ pub fn in_file(error: anyhow::Error, file: &Path, text: &str) -> anyhow::Error {
     match line {
         Some(line) => {
             let message = refusal.to_string();
-            let cause = message.strip_prefix(&format!("line {line}: ")).unwrap_or(&message);
+            let cause = message.trim_prefix(&format!("line {line}: "));
             error.context(at_line(file, text, line, cause))
         }
         None if refusal.reason().as_deref() == Some("INVALID") => error.context(input::name(file)),

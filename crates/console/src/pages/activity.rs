@@ -1,7 +1,7 @@
 //! What happened, filtered, with charts of the latest events that match.
 
 use jiff::{SignedDuration, Timestamp};
-use maud::{Markup, html};
+use maud::{Html, html};
 use sayso_client::proto::{self, Event, ListBudgetsRequest, ListEventsRequest, Verdict};
 use serde_json::Value;
 
@@ -88,7 +88,7 @@ fn filter(fields: &Fields) -> ListEventsRequest {
     }
 }
 
-fn row(logged: &Event) -> [Markup; 5] {
+fn row(logged: &Event) -> [Html; 5] {
     let event = show::json(&logged.event_json).unwrap_or_default();
     let get = |name: &str| words(&event[name]);
     let first = |names: &[&str]| names.iter().map(|name| get(name)).find(|value| !value.is_empty());

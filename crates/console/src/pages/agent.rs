@@ -1,7 +1,7 @@
 //! One agent: its level, tool settings, folders, routines and keys, and what each action would get.
 
 use futures_util::TryStreamExt;
-use maud::{Markup, html};
+use maud::{Html, html};
 use sayso_client::proto::{CheckRequest, ExplainRequest, ExplainResponse, Key, ListKeysRequest, Verdict};
 use serde_json::Value;
 
@@ -54,12 +54,12 @@ pub async fn page(visit: Visit) -> Result {
 
 impl Agent<'_> {
     /// `item` is the tool or routine that the change is for.
-    fn control(&self, change: &str, item: &str, body: Markup) -> Markup {
+    fn control(&self, change: &str, item: &str, body: Html) -> Html {
         let hidden = [("agent", self.name), ("change", change), ("version", &self.version), ("item", item)];
         self.visit.control("/agents", &hidden, body)
     }
 
-    fn level(&self) -> Markup {
+    fn level(&self) -> Html {
         let form = html! {
             div.levels role="radiogroup" aria-label="Level" { @for (name, meaning) in LEVELS {
                 label {
@@ -80,7 +80,7 @@ impl Agent<'_> {
         panel("Level", if self.visit.has_controls() { self.control("level", "", form) } else { shown })
     }
 
-    fn tools(&self) -> Markup {
+    fn tools(&self) -> Html {
         let row = |(tool, setting): (&str, &Value), last| {
             [html! { code { (text(tool)) } }, text(&words(setting)), last]
         };
@@ -100,7 +100,7 @@ impl Agent<'_> {
     }
 
     /// A list that is edited a line for each item, or that a viewer only reads.
-    fn list(&self, change: &str, item: &str, label: &str, list: &Value) -> Markup {
+    fn list(&self, change: &str, item: &str, label: &str, list: &Value) -> Html {
         let list = items(list);
         let form = html! {
             label {
@@ -117,11 +117,11 @@ impl Agent<'_> {
         }
     }
 
-    fn folders(&self) -> Markup {
+    fn folders(&self) -> Html {
         panel("Folders", self.list("folders", "", "Folders", &self.entry["folders"]))
     }
 
-    fn routines(&self) -> Markup {
+    fn routines(&self) -> Html {
         let routines: Vec<_> =
             entries(&self.policy["routines"]).filter(|(_, routine)| routine["agent"] == self.name).collect();
         let body = html! {
@@ -145,7 +145,7 @@ impl Agent<'_> {
         panel("Routines", body)
     }
 
-    fn keys(&self, keys: &[Key]) -> Markup {
+    fn keys(&self, keys: &[Key]) -> Html {
         let row = |key: &Key| {
             let revoke = html! { button.quiet aria-label={ "Revoke " (key.id) } { "Revoke" } };
             let revoke = self.visit.control("/keys", &[("agent", self.name), ("revoke", &key.id)], revoke);
@@ -158,7 +158,7 @@ impl Agent<'_> {
         panel("Keys", body)
     }
 
-    fn what_will_ask(&self, explained: &ExplainResponse) -> Markup {
+    fn what_will_ask(&self, explained: &ExplainResponse) -> Html {
         let mut explanations: Vec<_> = explained.explanations.iter().collect();
         explanations.sort_by_key(|each| (each.verdict() != Verdict::Ask, each.verdict() != Verdict::Deny));
         let rows = explanations.into_iter().map(|each| {

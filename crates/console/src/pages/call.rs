@@ -1,6 +1,6 @@
 //! One call of a card, whole: its facts, and every argument in the shape that suits it.
 
-use maud::{Markup, html};
+use maud::{Html, html};
 use sayso_client::proto::{CardCall, Outcome};
 use serde_json::Value;
 
@@ -13,7 +13,7 @@ const MAIL_BODIES: [&str; 4] = ["body", "text", "message", "content"];
 const EDITS: [(&str, &str); 4] =
     [("old_string", "new_string"), ("old_text", "new_text"), ("oldText", "newText"), ("old", "new")];
 
-pub fn whole(call: &CardCall) -> Markup {
+pub fn whole(call: &CardCall) -> Html {
     let asking = call.parts.iter().filter(|part| !part.command.is_empty());
     let pretty = |json: &str| show::json(json).map_or_else(|| json.to_owned(), |args| format!("{args:#}"));
     html! {
@@ -45,7 +45,7 @@ pub fn whole(call: &CardCall) -> Markup {
 }
 
 /// Whatever the shape does not take out of `args` is listed after it.
-fn arguments(call: &CardCall, mut args: Value) -> Markup {
+fn arguments(call: &CardCall, mut args: Value) -> Html {
     let shaped = match (call.action.as_str(), call.effect.as_str()) {
         ("shell.run", _) => {
             take_text(&mut args, &["command"]).map(|line| html! { pre.terminal { (lines(&line)) } })
@@ -63,7 +63,7 @@ fn arguments(call: &CardCall, mut args: Value) -> Markup {
     }
 }
 
-fn value(value: &Value) -> Markup {
+fn value(value: &Value) -> Html {
     html! {
         @match value {
             Value::String(string) => dd.lines { (lines(string)) },
@@ -78,7 +78,7 @@ fn take_text(args: &mut Value, names: &[&str]) -> Option<String> {
     args.as_object_mut()?.remove(*name)?.as_str().map(String::from)
 }
 
-fn mail(args: &mut Value) -> Markup {
+fn mail(args: &mut Value) -> Html {
     let take = |name: &'static str| Some((name, show::words(&args.as_object_mut()?.remove(name)?)));
     let headers: Vec<_> = MAIL_HEADERS.into_iter().filter_map(take).collect();
     let body = take_text(args, &MAIL_BODIES);
@@ -94,7 +94,7 @@ fn mail(args: &mut Value) -> Markup {
     }
 }
 
-fn file_edit(call: &CardCall, args: &mut Value) -> Option<Markup> {
+fn file_edit(call: &CardCall, args: &mut Value) -> Option<Html> {
     let [path] = &call.paths[..] else { return None };
     let edit = EDITS.iter().find(|(old, new)| args[old].is_string() && args[new].is_string());
     let (what, diff) = if let Some((old, new)) = edit {

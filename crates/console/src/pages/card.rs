@@ -3,7 +3,7 @@
 use axum::extract::Path;
 use axum::http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
 use axum::response::IntoResponse;
-use maud::{Markup, html};
+use maud::{Html, html};
 use sayso_client::proto::prove_request::Subject;
 use sayso_client::proto::{Card, CardState, ListInboxRequest, ProveRequest};
 
@@ -20,7 +20,7 @@ pub fn path(id: &str) -> String {
 }
 
 pub async fn page(Path(id): Path<String>, visit: Visit) -> Result {
-    render(&visit, &id, Markup::default()).await
+    render(&visit, &id, Html::default()).await
 }
 
 pub async fn receipt(Path(id): Path<String>, visit: Visit) -> Result {
@@ -31,7 +31,7 @@ pub async fn receipt(Path(id): Path<String>, visit: Visit) -> Result {
         .into_response())
 }
 
-pub async fn render(visit: &Visit, id: &str, notice: Markup) -> Result {
+pub async fn render(visit: &Visit, id: &str, notice: Html) -> Result {
     let urgent = visit.client.list_inbox(ListInboxRequest { page_size: 2, ..Default::default() });
     let (card, urgent) = tokio::try_join!(visit.client.get_card(id), urgent)?;
     let next = urgent.cards.iter().find(|next| next.id != card.id);
@@ -73,7 +73,7 @@ pub async fn render(visit: &Visit, id: &str, notice: Markup) -> Result {
     Ok(layout::page(visit, Section::Inbox, &card.title, body))
 }
 
-pub fn asker(card: &Card) -> Markup {
+pub fn asker(card: &Card) -> Html {
     html! { @if !card.agent.is_empty() { b { (text(&card.agent)) } " for " } (text(&card.requester)) }
 }
 
@@ -96,10 +96,10 @@ fn outcome(card: &Card) -> Option<(&'static str, String)> {
     })
 }
 
-fn why(card: &Card) -> Markup {
+fn why(card: &Card) -> Html {
     let body = html! {
         ul.reasons { @for explanation in &card.explanations {
-            li.sentence { (text(explanation.strip_prefix("It asks because ").unwrap_or(explanation))) }
+            li.sentence { (text(explanation.trim_prefix("It asks because "))) }
         } }
         @if card.tainted {
             p.notice.warn {
@@ -119,7 +119,7 @@ fn why(card: &Card) -> Markup {
     panel("Why it asks", body)
 }
 
-fn contents(card: &Card) -> Markup {
+fn contents(card: &Card) -> Html {
     let is_plan = card.action == "sayso.propose";
     let body = html! {
         @if card.erased { p.muted { "Its arguments and notes were erased." } }
@@ -147,7 +147,7 @@ fn contents(card: &Card) -> Markup {
     )
 }
 
-fn votes(card: &Card) -> Markup {
+fn votes(card: &Card) -> Html {
     let body = html! {
         @for route in &card.routes {
             div {
@@ -182,7 +182,7 @@ fn votes(card: &Card) -> Markup {
     panel("Who decides", body)
 }
 
-fn context(card: &Card) -> Markup {
+fn context(card: &Card) -> Html {
     let version = if card.version > 1 { card.version.to_string() } else { String::new() };
     let tainted = String::from(match (&card.calls[..], card.tainted) {
         ([], _) => "",

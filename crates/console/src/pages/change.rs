@@ -1,7 +1,7 @@
 //! Turns the small forms of the agent and policy pages into merge patches and other requests.
 
 use axum::http::StatusCode;
-use maud::{Markup, html};
+use maud::{Html, html};
 use sayso_client::proto::apply_request::Change;
 use sayso_client::proto::create_key_request::Holder;
 use sayso_client::proto::{
@@ -28,7 +28,7 @@ pub async fn apply(visit: &Visit, change: Change, if_version: u64, back: &str) -
 }
 
 /// What a form needs if it may give an agent the level `unlimited`.
-pub fn confirmation() -> Markup {
+pub fn confirmation() -> Html {
     html! {
         label.notice.bad.unlimited {
             input type="checkbox" name="confirm" value="yes";

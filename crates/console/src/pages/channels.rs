@@ -1,6 +1,6 @@
 //! The tenant's channels. Each kind's form comes from the settings that it declares.
 
-use maud::{Markup, html};
+use maud::{Html, html};
 use sayso_client::proto::{
     Channel, ChannelKind, ConnectChannelRequest, DisconnectChannelRequest, ListChannelsRequest,
     PairChannelRequest, TestChannelRequest,
@@ -15,10 +15,10 @@ use crate::web::done;
 const PATH: &str = "/channels";
 
 pub async fn page(visit: Visit) -> Result {
-    render(&visit, Markup::default()).await
+    render(&visit, Html::default()).await
 }
 
-async fn render(visit: &Visit, notice: Markup) -> Result {
+async fn render(visit: &Visit, notice: Html) -> Result {
     let listed = visit.client.list_channels(ListChannelsRequest {}).await?;
     let is_owner = visit.caller.role == "owner";
     let rows = listed.channels.iter().map(|channel| row(visit, channel, is_owner));
@@ -38,7 +38,7 @@ async fn render(visit: &Visit, notice: Markup) -> Result {
     Ok(layout::page(visit, Section::Channels, "Channels", body))
 }
 
-fn row(visit: &Visit, channel: &Channel, is_owner: bool) -> [Markup; 4] {
+fn row(visit: &Visit, channel: &Channel, is_owner: bool) -> [Html; 4] {
     let place = channel.settings.get("url").or(channel.settings.get("channel"));
     let buttons = html! { p.buttons {
         @if channel.pairs { button name="change" value="pair" { "Pair my account" } }
@@ -59,7 +59,7 @@ fn row(visit: &Visit, channel: &Channel, is_owner: bool) -> [Markup; 4] {
 }
 
 /// After a refusal it keeps what was typed, but for the secrets.
-fn form(visit: &Visit, kind: &ChannelKind) -> Markup {
+fn form(visit: &Visit, kind: &ChannelKind) -> Html {
     let was_sent = visit.fields.get("kind") == kind.name;
     let typed = |name: &str| if was_sent { visit.fields.get(name) } else { "" };
     let fields = html! {
@@ -123,7 +123,7 @@ async fn carry_out(visit: &Visit) -> Result {
     render(visit, notice).await
 }
 
-async fn connect(visit: &Visit, name: String) -> Result<Markup> {
+async fn connect(visit: &Visit, name: String) -> Result<Html> {
     let (kind, kinds) =
         (visit.fields.get("kind"), visit.client.list_channels(ListChannelsRequest {}).await?.kinds);
     let declared = kinds.into_iter().filter(|each| each.name == kind).flat_map(|kind| kind.settings);

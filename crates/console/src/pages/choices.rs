@@ -1,6 +1,6 @@
 //! The answers that the server offers this reader on a card, and the form for an edit.
 
-use maud::{Markup, html};
+use maud::{Html, html};
 use sayso_client::proto::{Card, CardState, Decision, Offer, Scope};
 use sayso_client::text::{is_invisible, visible};
 use serde_json::Value;
@@ -12,7 +12,7 @@ use crate::show::{self, entries, text};
 use crate::visit::Visit;
 use crate::web::Fields;
 
-pub fn panel(visit: &Visit, card: &Card) -> Markup {
+pub fn panel(visit: &Visit, card: &Card) -> Html {
     let offers = |decision| card.decisions().any(|offered| offered == decision);
     let (version, typed) = (card.version.to_string(), visit.fields.get("note"));
     let needs_note = offers(Decision::Approve) && card.routes.iter().any(|route| route.note_required);
@@ -41,7 +41,7 @@ pub fn panel(visit: &Visit, card: &Card) -> Markup {
     }
 }
 
-fn offer(offer: &Offer) -> Markup {
+fn offer(offer: &Offer) -> Html {
     let answer = format!("approve.{}{}", offer.scope().word(), if offer.similar { ".similar" } else { "" });
     let reach = match offer.scope() {
         Scope::Task => "for this task",
@@ -57,9 +57,9 @@ fn offer(offer: &Offer) -> Markup {
 }
 
 /// A field for each argument: a text as it reads, and anything else, or a text that hides something, as JSON.
-pub fn editor(visit: &Visit, card: &Card) -> Markup {
+pub fn editor(visit: &Visit, card: &Card) -> Html {
     if !card.editable {
-        return Markup::default();
+        return Html::default();
     }
     let args = card.calls.first().and_then(|call| show::json(&call.args_json)).unwrap_or_default();
     let (sent, version) = (&visit.fields, card.version.to_string());

@@ -6,7 +6,7 @@
 use std::time::Duration;
 
 use axum::response::{IntoResponse, Response};
-use maud::{Markup, html};
+use maud::{Html, html};
 use sayso_client::proto::apply_request::Change;
 use sayso_client::proto::{ApplyRequest, ApplyResponse, BacktestRequest, Verdict, backtest_request};
 use sayso_core::policy::{normalise, patch_between};
@@ -25,7 +25,7 @@ const BACKTEST_PATIENCE: Duration = Duration::from_secs(20);
 
 pub async fn page(visit: Visit) -> Result {
     let (policy, version) = visit.policy(0).await?;
-    Ok(render(&visit, &to_yaml(&policy), (version, version), Markup::default()))
+    Ok(render(&visit, &to_yaml(&policy), (version, version), Html::default()))
 }
 
 pub async fn submit(visit: Visit) -> Result {
@@ -62,7 +62,7 @@ async fn patch(visit: &Visit, text: &str, base: u64) -> Result<String> {
 }
 
 /// A backtest that fails or takes long does not keep a change from being made.
-async fn backtest(visit: &Visit, patch: String) -> Markup {
+async fn backtest(visit: &Visit, patch: String) -> Html {
     let request = BacktestRequest { change: Some(backtest_request::Change::Patch(patch)), since: None };
     match tokio::time::timeout(BACKTEST_PATIENCE, visit.client.backtest(request, |_, _| ())).await {
         Ok(Ok(report)) => findings::report(&report),
@@ -73,7 +73,7 @@ async fn backtest(visit: &Visit, patch: String) -> Markup {
     }
 }
 
-async fn preview(visit: &Visit, tried: &ApplyResponse, patch: String) -> Markup {
+async fn preview(visit: &Visit, tried: &ApplyResponse, patch: String) -> Html {
     if tried.differences.is_empty() {
         return html! { p.notice.plain role="status" { "This changes nothing." } };
     }
@@ -101,7 +101,7 @@ async fn preview(visit: &Visit, tried: &ApplyResponse, patch: String) -> Markup 
     }
 }
 
-fn excerpt(text: &str, line: usize) -> Markup {
+fn excerpt(text: &str, line: usize) -> Html {
     let near = text.lines().zip(1..).filter(|(_, number)| line.abs_diff(*number) <= 2);
     html! {
         div.excerpt data-line=(line) {
@@ -110,7 +110,7 @@ fn excerpt(text: &str, line: usize) -> Markup {
     }
 }
 
-fn render(visit: &Visit, text: &str, (base, version): (u64, u64), above: Markup) -> Response {
+fn render(visit: &Visit, text: &str, (base, version): (u64, u64), above: Html) -> Response {
     let form = html! {
         label {
             "The whole policy, as YAML" textarea #source .code name="text" rows="26" wrap="off" spellcheck="false" {

@@ -3,7 +3,7 @@
 use axum::extract::Path;
 use axum::http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
 use axum::response::IntoResponse;
-use maud::{Markup, html};
+use maud::{Html, html};
 use sayso_client::proto::tightening::Remedy;
 use sayso_client::proto::{GetScenarioRequest, ListTighteningsRequest, Tightening};
 
@@ -27,11 +27,11 @@ pub fn scenario_path(entry: &str) -> String {
 pub async fn page(Path(entry): Path<String>, visit: Visit) -> Result {
     let listed = visit.client.list_tightenings(ListTighteningsRequest { entry: entry.clone() }).await?;
     let (call, version) = (listed.call.unwrap_or_default(), listed.version.to_string());
-    let offer = |Tightening { kind, title, remedy }: &Tightening| -> Markup {
+    let offer = |Tightening { kind, title, remedy }: &Tightening| -> Html {
         let (field, value, shown) = match remedy {
             Some(Remedy::PatchJson(patch)) => ("patch", patch, suggestions::patch(patch)),
-            Some(Remedy::Grant(grant)) => ("grant", grant, Markup::default()),
-            None => return Markup::default(),
+            Some(Remedy::Grant(grant)) => ("grant", grant, Html::default()),
+            None => return Html::default(),
         };
         let label = match kind.as_str() {
             "rule" => "Add the rule",

@@ -1,6 +1,6 @@
 //! The policy's versions, and what one of them changed.
 
-use maud::{Markup, html};
+use maud::{Html, html};
 use sayso_client::proto::{Difference, ListVersionsRequest, Version};
 use serde_json::json;
 
@@ -20,7 +20,7 @@ pub async fn page(visit: Visit) -> Result {
     let (current, page_token) = (visit.policy(0).await?.1, visit.fields.get("page").to_owned());
     let listed = visit.client.list_versions(ListVersionsRequest { page_size: 50, page_token }).await?;
     let chosen = match visit.fields.get("version") {
-        "" => Markup::default(),
+        "" => Html::default(),
         _ => changes(&visit, visit.fields.number("version")?, current).await?,
     };
     let body = html! {
@@ -31,7 +31,7 @@ pub async fn page(visit: Visit) -> Result {
     Ok(frame(&visit, PATH, current, body))
 }
 
-fn row(version: &Version) -> [Markup; 4] {
+fn row(version: &Version) -> [Html; 4] {
     let who = html! {
         @if !version.agent.is_empty() { (text(&version.agent)) " for " }
         @if version.person.is_empty() { "Sayso" } @else { (text(&version.person)) }
@@ -47,7 +47,7 @@ fn row(version: &Version) -> [Markup; 4] {
     [link, moment(instant(version.time)), who, paths]
 }
 
-async fn changes(visit: &Visit, version: u64, current: u64) -> Result<Markup> {
+async fn changes(visit: &Visit, version: u64, current: u64) -> Result<Html> {
     let (after, version) = visit.policy(version).await?;
     let before = if version > 1 { visit.policy(version - 1).await?.0 } else { json!({}) };
     let differences =

@@ -1,6 +1,6 @@
 //! The inbox: what waits for the reader, most urgent first and like with like, and then what waits for others.
 
-use maud::{Markup, html};
+use maud::{Html, html};
 use sayso_client::proto::{Card, CardState, ListCardsRequest, ListInboxRequest, ListInboxResponse};
 
 use super::card::{asker, path};
@@ -16,10 +16,10 @@ const RECENT_SIZE: u32 = 20;
 const INLINE_BYTES_MAX: usize = 600;
 
 pub async fn page(visit: Visit) -> Result {
-    render(&visit, Markup::default()).await
+    render(&visit, Html::default()).await
 }
 
-pub async fn render(visit: &Visit, notice: Markup) -> Result {
+pub async fn render(visit: &Visit, notice: Html) -> Result {
     let tokens = [("mine", visit.fields.get("mine")), ("others", visit.fields.get("others"))];
     let list = |for_others: bool| {
         let page_token = tokens[usize::from(for_others)].1.to_owned();
@@ -87,12 +87,12 @@ fn grouped(cards: &[Card]) -> Vec<Vec<&Card>> {
     groups
 }
 
-fn row(card: &Card) -> Markup {
+fn row(card: &Card) -> Html {
     let name = if card.agent.is_empty() { &card.requester } else { &card.agent };
     html! { li.row.whole { (avatar(name)) (summary(card, html! {})) } }
 }
 
-fn summary(card: &Card, details: Markup) -> Markup {
+fn summary(card: &Card, details: Html) -> Html {
     let is_pending = card.state() == CardState::Pending;
     html! {
         div.what {
@@ -117,7 +117,7 @@ fn summary(card: &Card, details: Markup) -> Markup {
     }
 }
 
-fn together(visit: &Visit, cards: &[&Card]) -> Markup {
+fn together(visit: &Visit, cards: &[&Card]) -> Html {
     let (first, choosable) = (cards[0], cards.iter().any(|card| whole(card).is_some()));
     let body = html! {
         // Enter on a box presses a form's first button. Outside a dialog, this one does nothing.
@@ -151,7 +151,7 @@ fn together(visit: &Visit, cards: &[&Card]) -> Markup {
 }
 
 /// The whole call, if it fits in a row and can be approved from there.
-fn whole(card: &Card) -> Option<Markup> {
+fn whole(card: &Card) -> Option<Html> {
     let [call] = &card.calls[..] else { return None };
     // A plan, or an edit beside what the agent sent, is shown only on its own page.
     if call.action != card.action || !call.original_args_json.is_empty() {

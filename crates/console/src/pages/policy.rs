@@ -1,6 +1,6 @@
 //! The policy, section by section, with the grants in force and a form to delegate.
 
-use maud::{Markup, html};
+use maud::{Html, html};
 use sayso_client::proto::{Grant, ListGrantsRequest};
 use serde_json::Value;
 
@@ -15,7 +15,7 @@ use crate::web::url;
 const ENTRIES_MAX: usize = 200;
 
 /// The heading and tabs of the policy's pages.
-pub fn frame(visit: &Visit, current: &str, version: u64, body: Markup) -> axum::response::Response {
+pub fn frame(visit: &Visit, current: &str, version: u64, body: Html) -> axum::response::Response {
     let source = if visit.has_controls() { "Editor" } else { "Source" };
     let tabs = [
         ("Overview", "/policy"),
@@ -143,22 +143,22 @@ fn section<const N: usize>(
     section: &Value,
     headings: [&str; N],
     if_empty: &str,
-    row: impl Fn(&str, &Value) -> [Markup; N],
-) -> Markup {
+    row: impl Fn(&str, &Value) -> [Html; N],
+) -> Html {
     let rows = entries(section).take(ENTRIES_MAX).map(|(name, entry)| row(name, entry));
     html! { (table(headings, rows, if_empty)) (left_out(entries(section).count())) }
 }
 
-fn left_out(count: usize) -> Markup {
+fn left_out(count: usize) -> Html {
     html! { @if count > ENTRIES_MAX { a href="/policy/edit" { "and " (count - ENTRIES_MAX) " more" } } }
 }
 
-fn named(name: &str) -> Markup {
+fn named(name: &str) -> Html {
     html! { b { (text(name)) } }
 }
 
 /// The keys of an entry that have no column of their own.
-fn others(entry: &Value, shown: &[&str]) -> Markup {
+fn others(entry: &Value, shown: &[&str]) -> Html {
     html! {
         @for (key, value) in entries(entry).filter(|(key, _)| !shown.contains(key)) {
             span.chip { small { (key) } " " (text(&words(value))) } " "
@@ -166,7 +166,7 @@ fn others(entry: &Value, shown: &[&str]) -> Markup {
     }
 }
 
-fn thresholds(written: &Value) -> Markup {
+fn thresholds(written: &Value) -> Html {
     let thresholds = [
         ("Spend", "spend", "100 USD", "A task that would spend more asks."),
         ("Owner spend", "owner_spend", "50 USD", "A card for more needs an owner."),
@@ -183,7 +183,7 @@ fn thresholds(written: &Value) -> Markup {
     }
 }
 
-fn away(policy: &Value, me: &str) -> Markup {
+fn away(policy: &Value, me: &str) -> Html {
     let others =
         entries(&policy["people"]).filter(|(name, person)| *name != me && person["role"] != "viewer");
     html! {

@@ -4,7 +4,7 @@ use axum::extract::State;
 use axum::http::HeaderMap;
 use axum::http::header::REFRESH;
 use axum::response::{AppendHeaders, IntoResponse, Redirect, Response};
-use maud::{Markup, html};
+use maud::{Html, html};
 use sayso_client::proto::{
     BeginSignInRequest, EndSessionRequest, FinishSignInRequest, GetVisitorKeyRequest, NO_KEY,
     RedeemLinkRequest, Session,
@@ -22,10 +22,10 @@ const TICKET_COOKIE: &str = "sayso_sign_in";
 const TICKET_SECONDS: i64 = 600;
 
 pub async fn page(fields: Fields) -> Response {
-    form(&fields, Markup::default())
+    form(&fields, Html::default())
 }
 
-fn form(fields: &Fields, notice: Markup) -> Response {
+fn form(fields: &Fields, notice: Html) -> Response {
     let tenant = Some(fields.get("tenant")).filter(|name| !name.is_empty()).unwrap_or("default");
     let body = html! {
         (notice)

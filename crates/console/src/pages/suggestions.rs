@@ -1,6 +1,6 @@
 //! What history says of the policy: what is safe to loosen, which grants lie unused, and what would have asked.
 
-use maud::{Markup, html};
+use maud::{Html, html};
 use sayso_client::proto::apply_request::Change;
 use sayso_client::proto::{
     DismissSuggestionRequest, GetObservationsRequest, Grant, ListGrantsRequest, ListSuggestionsRequest,
@@ -49,7 +49,7 @@ pub async fn page(visit: Visit) -> Result {
     Ok(frame(&visit, PATH, listed.version, body))
 }
 
-fn suggestion(visit: &Visit, suggestion: &Suggestion, version: u64) -> Markup {
+fn suggestion(visit: &Visit, suggestion: &Suggestion, version: u64) -> Html {
     let report = suggestion.backtest.clone().unwrap_or_default();
     let denied = report.overruled.as_ref().map_or(0, |overruled| overruled.count);
     let version = version.to_string();
@@ -78,7 +78,7 @@ fn suggestion(visit: &Visit, suggestion: &Suggestion, version: u64) -> Markup {
 }
 
 /// A merge patch, as what it adds.
-pub fn patch(patch_json: &str) -> Markup {
+pub fn patch(patch_json: &str) -> Html {
     html! { figure.file { (diff::between("", &to_yaml(&show::json(patch_json).unwrap_or_default()))) } }
 }
 

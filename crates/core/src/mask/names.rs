@@ -47,7 +47,7 @@ pub fn is_secret(name: &str) -> bool {
     if let Some(kind) = letters.strip_suffix(b"token") {
         return !ends_with_word(name, kind, HARMLESS_TOKENS);
     }
-    without(letters.strip_suffix(b"s").unwrap_or(letters), ENDINGS).is_some()
+    without(letters.trim_suffix(b"s"), ENDINGS).is_some()
         || WORDS.iter().any(|word| last_word(name).eq_ignore_ascii_case(word))
 }
 
@@ -68,7 +68,7 @@ fn last_word(name: &str) -> &str {
     let stem = name.trim_end_matches(|c: char| c.is_ascii_lowercase());
     let start = match stem.len() == name.len() {
         true => stem.trim_end_matches(|c: char| c.is_ascii_uppercase()),
-        false => stem.strip_suffix(|c: char| c.is_ascii_uppercase()).unwrap_or(stem),
+        false => stem.trim_suffix(|c: char| c.is_ascii_uppercase()),
     };
     &name[start.len()..]
 }

@@ -150,7 +150,7 @@ impl Walker {
         if is_option {
             let after_name =
                 text.trim_start_matches(|c: char| c.is_ascii_alphanumeric() || matches!(c, '-' | '_'));
-            text = after_name.strip_prefix('=').unwrap_or(after_name);
+            text = after_name.trim_prefix('=');
             if !text.is_empty() {
                 self.name(&arg.piece(text), access, paths)?;
             }

@@ -95,7 +95,7 @@ impl Lexer<'_> {
         loop {
             let line = self.rest().split_inclusive('\n').next().unwrap_or("");
             self.at += line.len();
-            let line = line.strip_suffix('\n').unwrap_or(line);
+            let line = line.trim_suffix('\n');
             joined.push_str(line);
             if !continues || (line.len() - line.trim_end_matches('\\').len()).is_multiple_of(2) {
                 return joined;

@@ -61,8 +61,8 @@ fn skip_to(delimiter: char, is_regex: bool, rest: &mut &str) -> Option<()> {
 }
 
 fn skip_class(rest: &mut &str) -> Option<()> {
-    *rest = rest.strip_prefix('^').unwrap_or(rest);
-    *rest = rest.strip_prefix(']').unwrap_or(rest);
+    *rest = rest.trim_prefix('^');
+    *rest = rest.trim_prefix(']');
     loop {
         match take(rest)? {
             ']' => return Some(()),

@@ -97,7 +97,7 @@ impl Word {
 
     pub fn is_assignment(&self) -> bool {
         let Some(Part::Bare(text)) = self.0.first() else { return false };
-        text.split_once('=').is_some_and(|(name, _)| is_name(name.strip_suffix('+').unwrap_or(name)))
+        text.split_once('=').is_some_and(|(name, _)| is_name(name.trim_suffix('+')))
     }
 
     pub fn expansions(&self) -> impl Iterator<Item = &Expansion> {

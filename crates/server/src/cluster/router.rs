@@ -98,7 +98,9 @@ impl Router {
     fn enter(&self, shard: Shard) -> Option<Entry<'_>> {
         let door = &self.doors[usize::from(shard)];
         door.inside.fetch_add(1, SeqCst);
-        Some(Entry(door)).filter(|_| door.is_open.load(SeqCst) && self.node.lease(shard).is_some())
+        // Dropping it takes the count back.
+        let entry = Entry(door);
+        (door.is_open.load(SeqCst) && self.node.lease(shard).is_some()).then_some(entry)
     }
 
     pub async fn route(&self, realm: Realm, request: Request<Body>) -> Result<Routed<'_>> {

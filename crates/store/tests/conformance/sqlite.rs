@@ -113,7 +113,7 @@ async fn a_backup_of_a_busy_store_has_all_that_was_acknowledged() {
     commit(&lease, ACME, batch(1..=1)).await.unwrap();
     let acknowledged = AtomicU64::new(1);
     let writes = async {
-        for seq in 2.. {
+        for seq in 2..u64::MAX {
             commit(&lease, ACME, batch(seq..=seq)).await.unwrap();
             acknowledged.store(seq, Relaxed);
             if seq % 7 == 0 {
