@@ -3,13 +3,14 @@
 
 set -euo pipefail
 
+# ready SCHEME
 ready() {
-    until curl --silent --fail --insecure "${1-http}://127.0.0.1:7420/readyz" >/dev/null; do sleep 0.05; done
+    until curl --silent --fail --insecure "$1://127.0.0.1:7420/readyz" >/dev/null; do sleep 0.05; done
 }
 
 serve() {
     sayso serve &
-    ready
+    ready http
     sayso apply examples/acme.yaml
 }
 

@@ -85,7 +85,7 @@ READERS = {
     "trust: sayso policy get": Reader(
         "serve; answered deny bo@new.example Prices", {"c00e7k2x": "$answered"}
     ),
-    "typescript: sayso apply": Reader("sayso serve & ready"),
+    "typescript: sayso apply": Reader("sayso serve & ready http"),
 }
 
 # These need more than a shell. The step of tests/run that does the same is named.

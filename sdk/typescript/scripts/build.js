@@ -19,4 +19,5 @@ const flags = ["--noCheck", "--types", "null"];
 // The name `typescript` is taken by version 6, whose API typescript-eslint needs.
 const COMPILER = "@typescript/native";
 if (existsSync(`node_modules/${COMPILER}`)) node(`node_modules/${COMPILER}/bin/tsc`, ...flags);
-else npm("exec", "--yes", `--package=${devDependencies[COMPILER].replace("npm:", "")}`, "--", "tsc", ...flags);
+else
+  npm("exec", "--yes", `--package=${devDependencies[COMPILER].replace("npm:", "")}`, "--", "tsc", ...flags);

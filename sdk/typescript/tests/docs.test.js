@@ -39,7 +39,7 @@ describe("the manual's examples", { concurrency: 2 }, () => {
     assert.ok(programs.length >= 8);
     const flags = "--ignoreConfig --noEmit --strict --skipLibCheck --module nodenext --types node".split(" ");
     const tsc = [
-      join(PACKAGE, "node_modules/typescript/bin/tsc"),
+      join(PACKAGE, "node_modules/@typescript/native/bin/tsc"),
       ...flags,
       ...programs.map(({ file }) => file),
     ];
