@@ -51,22 +51,22 @@ fn shell(input: &[u8]) -> Option<()> {
         let masked = command.masked(&|word| mask::mask_text(word, &|_| false).into_owned());
         let patterns = [Some(masked.text()), command.similar()].into_iter().flatten();
         for pattern in patterns.filter_map(|text| CommandPattern::parse(&text).ok()) {
-            assert!(pattern.catches(command) || !pattern.covers(command), "{text:?}");
+            assert!(pattern.catches(command) || !pattern.covers(command), "{pattern:?} {command:?}");
         }
     }
     finds_canary(&format!("rm /canary\n{text}"))?;
     (!is_unreadable(&line) && !text.contains("<<")).then(|| finds_canary(&format!("{text}\n\nrm /canary")))?
 }
 
-/// The input is a path and a pattern, on a line each. A plain path folds as the standard library's does.
+/// The input is a path and a pattern, on a line each. A grant's folder holds the path directly,
+/// and a plain path folds as the standard library's does.
 fn path(input: &[u8]) -> Option<()> {
     let ((text, pattern), place) = (str::from_utf8(input).ok()?.split_once('\n')?, place());
     let path = Path::resolve(text, &place);
     if let Some(folder) = path.grant_folder() {
-        assert!(
-            path.is_within(&Place::new(Some(&folder), None).cwd()?.clone()) || folder.contains('$'),
-            "{text:?}"
-        );
+        let shown = path.to_string();
+        let name = shown.strip_prefix(&folder).map(|rest| rest.trim_prefix('/'));
+        assert!(name.is_some_and(|name| !name.contains('/') && name != ".."), "{text:?}");
     }
     if !text.is_empty()
         && !text.starts_with("//")

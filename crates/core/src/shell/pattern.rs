@@ -80,6 +80,8 @@ impl CommandPattern {
         // `reached[n]`: the words so far can be the pattern's first `n` after the program.
         let mut reached = vec![false; expected.len() + 1];
         reached[0] = true;
+        // How far back the option is whose value this word is. In `sh -oo a b`, one has two.
+        let mut values = 0;
         for (at, word) in words.iter().enumerate().skip(1) {
             let position = command.positions.get(at).copied().unwrap_or(Position::Other);
             let is_done = reached[expected.len()] && self.is_open;
@@ -89,9 +91,10 @@ impl CommandPattern {
             let may_be_value =
                 position == Position::Other && is_option(&words[at - 1]) && !words[at - 1].contains('=');
             let can_skip = is_option(word) || position == Position::Value || may_be_value;
+            values = if position == Position::Value { values + 1 } else { 0 };
             reached[expected.len()] = false;
             for (n, next) in expected.iter().enumerate().rev() {
-                let is_ours = position != Position::Value || n > 0 && is_option(&expected[n - 1].shown);
+                let is_ours = values == 0 || n >= values && is_option(&expected[n - values].shown);
                 reached[n + 1] |= reached[n] && is_ours && next.catches(word);
                 reached[n] &= can_skip && !is_option(&next.shown);
             }
