@@ -17,24 +17,40 @@ use crate::status::shed;
 const LARGEST_MAX: usize = 8;
 
 pub struct Intake {
-    bytes: AtomicUsize,
-    bytes_max: usize,
+    held: AtomicUsize,
+    request_bytes: usize,
 }
 
 impl Intake {
     pub fn new(request_bytes: usize) -> Arc<Intake> {
-        Arc::new(Intake { bytes: AtomicUsize::new(0), bytes_max: request_bytes.saturating_mul(LARGEST_MAX) })
+        Arc::new(Intake { held: AtomicUsize::new(0), request_bytes })
     }
 
     pub fn admit(self: &Arc<Self>, body: Incoming) -> tonic::body::Body {
-        tonic::body::Body::new(Arriving { body, bytes: 0, intake: self.clone() })
+        tonic::body::Body::new(Arriving { body, arrived: 0, held: 0, intake: self.clone() })
     }
 }
 
 struct Arriving {
     body: Incoming,
-    bytes: usize,
+    arrived: usize,
+    held: usize,
     intake: Arc<Intake>,
+}
+
+impl Arriving {
+    /// A gRPC message starts with its length, so one that will not fit is refused before the rest is read.
+    fn has_room_for(&mut self, data: &[u8]) -> bool {
+        let Intake { held, request_bytes } = &*self.intake;
+        let announced = match data {
+            &[0, a, b, c, d, ..] if self.arrived == 0 => u32::from_be_bytes([a, b, c, d]) as usize,
+            _ => 0,
+        };
+        self.arrived += data.len();
+        let more = announced.max(self.arrived).min(*request_bytes).saturating_sub(self.held);
+        self.held += more;
+        more == 0 || held.fetch_add(more, Relaxed) + more <= request_bytes.saturating_mul(LARGEST_MAX)
+    }
 }
 
 impl Body for Arriving {
@@ -47,11 +63,8 @@ impl Body for Arriving {
     ) -> Poll<Option<Result<Frame<Bytes>, Status>>> {
         let frame = ready!(Pin::new(&mut self.body).poll_frame(context));
         let data = frame.as_ref().and_then(|frame| frame.as_ref().ok()?.data_ref());
-        if let Some(bytes) = data.map(Bytes::len) {
-            self.bytes += bytes;
-            if self.intake.bytes.fetch_add(bytes, Relaxed) + bytes > self.intake.bytes_max {
-                return Poll::Ready(Some(Err(shed(SHED_DELAY))));
-            }
+        if data.is_some_and(|data| !self.has_room_for(data)) {
+            return Poll::Ready(Some(Err(shed(SHED_DELAY))));
         }
         Poll::Ready(frame.map(|frame| frame.map_err(|error| Status::from_error(error.into()))))
     }
@@ -67,6 +80,6 @@ impl Body for Arriving {
 
 impl Drop for Arriving {
     fn drop(&mut self) {
-        self.intake.bytes.fetch_sub(self.bytes, Relaxed);
+        self.intake.held.fetch_sub(self.held, Relaxed);
     }
 }
