@@ -44,6 +44,8 @@ use crate::credentials::{self, Holder};
 use crate::output::Format;
 
 #[derive(Subcommand)]
+// A hook starts for each tool call, so only the command that runs has its arguments built.
+#[command(defer = true)]
 #[allow(clippy::large_enum_variant, reason = "there is one, and it never moves far")]
 pub enum Command {
     /// Try it: a throw-away server, an example company, and agents that wait for your answers
