@@ -14,7 +14,7 @@ use std::time::Duration;
 use sayso_core::tenant::{Batch, RecordKey, Write};
 use sayso_core::time::Time;
 use sayso_core::{Error, Tenant};
-use sayso_store::{Key, Lease, TenantId};
+use sayso_store::{Key, Lease, TenantId, within};
 use tokio::sync::{Semaphore, mpsc, oneshot};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
@@ -30,6 +30,8 @@ use crate::telemetry::metrics::Measured;
 use crate::tenants::{self, Identity, Loaded};
 
 const BATCH_COMMANDS_MAX: usize = 64;
+/// A batch ends with the command that passes this size, since the store holds it several times over.
+const BATCH_BYTES: usize = 4 << 20;
 /// Other tenants get the thread after this many.
 const TURN_COMMANDS: usize = 24;
 /// Work on more bytes than this leaves the thread that serves other tenants.
@@ -101,6 +103,7 @@ pub fn apart_if_large<T>(bytes: usize, work: impl FnOnce() -> T) -> T {
 }
 
 trait Job: Send {
+    fn bytes(&self) -> usize;
     /// Keeps an answer or a rejection for later. Any other error is the writer's business.
     fn run(&mut self, tenant: &mut Tenant, now: Time) -> sayso_core::Result<()>;
     fn finish(self: Box<Self>, committed: Result<()>);
@@ -114,6 +117,10 @@ struct Command<T, F> {
 }
 
 impl<T: Send, F: FnMut(&mut Tenant) -> sayso_core::Result<T> + Send> Job for Command<T, F> {
+    fn bytes(&self) -> usize {
+        self.bytes
+    }
+
     fn run(&mut self, tenant: &mut Tenant, now: Time) -> sayso_core::Result<()> {
         // A caller that has gone takes nothing with it.
         if self.reply.is_closed() {
@@ -188,8 +195,7 @@ impl Task {
             let unload_after = self.node.settings.unload_after;
             let is_due = loaded.wake_at().is_some_and(|at| at <= now());
             if is_due || !jobs.is_empty() {
-                lease.room().await;
-                self.handle(&mut loaded, std::mem::take(&mut jobs)).await?;
+                self.handle_all(&mut loaded, std::mem::take(&mut jobs)).await?;
                 commands_max = self.keep(&mut pace).await;
             } else if used_at.elapsed() >= unload_after
                 && channels.is_empty()
@@ -216,6 +222,19 @@ impl Task {
         }
         tokio::time::sleep(pace::REST).await;
         pace::SLOW_COMMANDS
+    }
+
+    /// Makes one batch at least.
+    async fn handle_all(&self, loaded: &mut Loaded, mut jobs: Vec<Box<dyn Job>>) -> Result<()> {
+        loop {
+            let later = jobs.split_off(within(jobs.iter().map(|job| job.bytes()), BATCH_BYTES));
+            self.writer.lease.room().await;
+            self.handle(loaded, jobs).await?;
+            if later.is_empty() {
+                return Ok(());
+            }
+            jobs = later;
+        }
     }
 
     async fn handle(&self, loaded: &mut Loaded, mut jobs: Vec<Box<dyn Job>>) -> Result<()> {

@@ -36,6 +36,7 @@ pub use database::FORMAT_VERSION;
 pub use error::{Error, Result};
 pub use guard::Guard;
 pub use shards::Lease;
+pub use sql::within;
 pub use store::Store;
 
 /// How many shards the tenants are spread over.
