@@ -62,15 +62,16 @@ async fn no_call_fails_while_a_node_stops_and_comes_back() {
 async fn a_killed_nodes_timers_fire_with_no_request() {
     let mut cluster = Cluster::of(2).await;
     let acme = cluster.tenant("acme").await;
-    let holder = cluster.holder(&acme).await;
+    let (holder, events) = (cluster.holder(&acme).await, acme.events("").await.len() as i64);
     acme.ask("books", &CheckRequest { expires_in: Some(seconds(3)), ..payment(250) }).await;
     cluster.nodes[holder].server.kill();
     cluster.settle_without(holder).await;
-    // Any request would itself expire the card, so this reads the database.
+    // Any request would itself expire the card, so this reads the database, whose tables may not have the card yet.
     let mut connection = PgConnection::connect(&cluster.database).await.unwrap();
     eventually("the timer to fire", async || {
-        let select = sqlx::query_scalar("SELECT wake_at IS NULL FROM tenants WHERE name = 'acme'");
-        select.fetch_one(&mut connection).await.ok().filter(|has_fired: &bool| *has_fired)
+        let select =
+            sqlx::query_scalar("SELECT last_seq > $1 AND wake_at IS NULL FROM tenants WHERE name = 'acme'");
+        select.bind(events).fetch_one(&mut connection).await.ok().filter(|has_fired: &bool| *has_fired)
     })
     .await;
     assert_eq!(acme.events("card_expired").await.len(), 1);
