@@ -125,10 +125,12 @@ impl<'a> Input<'a> {
         let name = self.text("tool_name").context("the hook's input has no `tool_name`")?;
         let name = if event == "beforeMCPExecution" { format!("MCP:{name}") } else { name };
         let raw = self.0.get("tool_input").context("the hook's input has no `tool_input`")?.get();
+        // Parsed, it can take a hundred times its size, and a hook that runs out of memory denies nothing.
+        let Limits { args_bytes, args_depth, .. } = Limits::default();
+        ensure!(raw.len() <= args_bytes, "`tool_input` is past the limit of {args_bytes} bytes of arguments");
         // Cursor sends an MCP tool's arguments as text.
         let quoted = serde_json::from_str::<String>(raw).ok();
-        let args =
-            sayso_core::json::parse_object(quoted.as_deref().unwrap_or(raw), Limits::default().args_depth);
+        let args = sayso_core::json::parse_object(quoted.as_deref().unwrap_or(raw), args_depth);
         let args = args.map_err(|cause| anyhow!("`tool_input` is not valid: {cause}"))?;
         ensure!(name.len() <= 256, "`tool_name` is longer than 256 bytes");
         Ok((name, if let Value::Object(args) = args { args } else { Map::new() }))

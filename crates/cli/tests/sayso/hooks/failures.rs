@@ -33,7 +33,7 @@ async fn bad_input_is_denied_with_its_cause() {
         assert_eq!(said(host, saved_by_an_editor.finish().await), "allow");
     }
     let huge = desk.before("claude", "Write", json!({"file_path": "a", "content": "x".repeat(5 << 20)}));
-    assert_has(&desk.hook("claude", &huge).await, &["bytes of arguments"]);
+    assert_has(&desk.hook("claude", &huge).await, &["`tool_input`", "bytes of arguments"]);
 }
 
 #[tokio::test]
