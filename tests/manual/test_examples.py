@@ -88,12 +88,13 @@ READERS = {
     "typescript: sayso apply": Reader("sayso serve & ready http"),
 }
 
-# These need more than a shell. The step of tests/run that does the same is named.
+# These need more than a shell. Each has the step of tests/run that does the same, if one does.
 ELSEWHERE = {
     "README: cargo run": "tests",
     "acp:": "mcp",
     "api: rpc $owner CardService/Watch": "tests",
     "audit: sudo": "tests",
+    "benchmarks:": "none, since it takes a release build",
     "cluster:": "tests",
     "email:": "tests",
     "embedding: SAYSO_URL": "tests",
