@@ -94,7 +94,8 @@ impl CommandPattern {
             values = if position == Position::Value { values + 1 } else { 0 };
             reached[expected.len()] = false;
             for (n, next) in expected.iter().enumerate().rev() {
-                let is_ours = values == 0 || n >= values && is_option(&expected[n - values].shown);
+                let is_ours =
+                    values == 0 || expected[..n].iter().rev().take(values).any(|word| is_option(&word.shown));
                 reached[n + 1] |= reached[n] && is_ours && next.catches(word);
                 reached[n] &= can_skip && !is_option(&next.shown);
             }

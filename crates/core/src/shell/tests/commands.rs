@@ -204,3 +204,11 @@ fn a_masked_copy_keeps_no_credential() {
     let code = last("python3 -c 'key FAKE-PW'").masked(&mask);
     assert!(!format!("{code:?}").contains("FAKE-PW"));
 }
+
+#[test]
+fn a_pattern_catches_either_value_of_an_option_that_has_two() {
+    let command = &line("sh -oo a b").commands[0];
+    for (pattern, is_caught) in [("sh -oo a b", true), ("sh -oo b", true), ("sh b", false)] {
+        assert_eq!(CommandPattern::parse(pattern).unwrap().catches(command), is_caught, "{pattern}");
+    }
+}
